@@ -1,0 +1,30 @@
+RUN := scripts/run
+# Narrow a run with, for example, `make bench BENCH=align_accuracy` or `make gui-test GUI=align`.
+BENCH ?= $(patsubst tests/benchmarks/bench_%.py,%,$(sort $(wildcard tests/benchmarks/bench_*.py)))
+GUI ?= $(patsubst tests/gui/scenario_%.py,%,$(sort $(wildcard tests/gui/scenario_*.py)))
+
+.PHONY: env demo test gui-test lint bench package
+
+env:
+	@python3 scripts/environment.py
+
+demo:
+	$(RUN) python -m roofpin.scripts.demo build/demo
+
+test:
+	$(RUN) pytest -q
+
+gui-test:
+	$(RUN) python tests/gui/launch.py $(GUI)
+
+lint:
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+	$(RUN) bandit -q -c pyproject.toml -r .
+
+bench:
+	set -e; for name in $(BENCH); do $(RUN) python tests/benchmarks/bench_$$name.py; done
+
+package:
+	python3 scripts/package.py

@@ -1,0 +1,1 @@
+"""The engine: arrays and dataclasses in and out. Nothing here imports QGIS or Qt."""

@@ -1,0 +1,21 @@
+"""Errors whose text is one sentence, fit to show to the analyst."""
+
+
+class RoofPinError(Exception):
+    """Something failed for a reason that the message names."""
+
+
+class InputError(RoofPinError):
+    """The input cannot be used; the message names the cause and the cure."""
+
+
+class EngineError(RoofPinError):
+    """The engine failed, stopped or could not start."""
+
+
+class EngineMissingError(EngineError):
+    """No engine has been installed or chosen yet."""
+
+
+class CancelledError(RoofPinError):
+    """The analyst cancelled the work."""

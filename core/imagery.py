@@ -1,0 +1,68 @@
+"""Imagery on a grid of square ground pixels."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from .api.imagery import Patch
+
+# Scale factors are rounded to this, so that neighbouring patches land on one and the same grid.
+_SCALE_QUANTUM = 1 / 128
+
+
+@dataclass(frozen=True)
+class GroundImage:
+    """Pixel coordinates are (x, y), with (0, 0) at the top-left corner of the first pixel.
+
+    Attributes:
+        rgb: (height, width, 3) uint8.
+        valid: (height, width) bool, false where the imagery has no data.
+        origin: imagery CRS coordinates of the top-left corner.
+        step: CRS units per column and per row.
+        to_ground: (2, 2) matrix that takes a displacement in pixels to metres east and north.
+    """
+
+    rgb: np.ndarray
+    valid: np.ndarray
+    origin: np.ndarray
+    step: np.ndarray
+    to_ground: np.ndarray
+
+    @property
+    def resolution(self) -> float:
+        return float(np.sqrt(abs(np.linalg.det(self.to_ground))))
+
+    def to_pixels(self, coordinates: np.ndarray) -> np.ndarray:
+        return (coordinates - self.origin) / self.step
+
+    def to_crs(self, pixels: np.ndarray) -> np.ndarray:
+        return pixels * self.step + self.origin
+
+
+def on_ground_grid(patch: Patch, resolution: float) -> GroundImage:
+    """Resample bilinearly to `resolution` metres a pixel, give or take 1%, keeping the axes."""
+    exact = resolution / patch.pixel_size
+    rounded = np.round(exact / _SCALE_QUANTUM) * _SCALE_QUANTUM
+    scale = np.where(exact < 0.5, exact, rounded)
+    skipped = -np.asarray(patch.first_pixel) % scale
+    pixels = patch.pixels
+    if (scale != 1).any():
+        size = np.maximum((pixels.shape[1::-1] - skipped) // scale, 1).astype(int)
+        centres = skipped + (scale - 1) / 2
+        pixels = cv2.warpAffine(
+            pixels,
+            np.column_stack([np.diag(scale), centres]),
+            size.tolist(),
+            flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+            borderMode=cv2.BORDER_REPLICATE,
+        )
+    return GroundImage(
+        rgb=cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB),
+        valid=pixels[..., 3] == 255,
+        origin=patch.origin + skipped * patch.step,
+        step=scale * patch.step,
+        to_ground=patch.to_ground * (scale * patch.step),
+    )

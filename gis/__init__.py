@@ -1,0 +1,1 @@
+"""QGIS without widgets: layers in, engine requests, layers out."""

@@ -1,0 +1,1 @@
+"""The Processing algorithms, one to a module."""

@@ -1,0 +1,98 @@
+"""Reading windows of any raster layer, as QGIS displays it."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from qgis.core import (
+    QgsCoordinateTransformContext,
+    QgsRasterBlockFeedback,
+    QgsRasterDataProvider,
+    QgsRasterLayer,
+    QgsRectangle,
+)
+
+from ..core.api.errors import InputError
+from ..core.api.imagery import Patch
+from .ground import Ground
+
+_READ_ATTEMPTS = 3
+
+
+class Imagery:
+    """A private copy of a raster layer. Make it on the layer's thread, then use it on any one."""
+
+    def __init__(
+        self, layer: QgsRasterLayer | None, context: QgsCoordinateTransformContext
+    ) -> None:
+        if layer is None or not layer.isValid() or layer.renderer() is None:
+            raise InputError("The imagery cannot be opened; choose a raster layer that QGIS draws.")
+        if not layer.crs().isValid():
+            raise InputError(f"{layer.name()} has no CRS; set one in its layer properties.")
+        self.name: str = layer.name()
+        self.crs = layer.crs()
+        self.extent: QgsRectangle = layer.extent()
+        self.ground = Ground(self.crs, context)
+        self._provider = layer.dataProvider().clone()
+        self._provider.enableProviderResampling(True)
+        self._provider.setZoomedOutResamplingMethod(QgsRasterDataProvider.ResamplingMethod.Average)
+        self._renderer = layer.renderer().clone()
+        self._renderer.setOpacity(1)
+        self._renderer.setInput(self._provider)
+        columns, rows = self._provider.xSize(), self._provider.ySize()
+        self._pixel = (
+            np.array([self.extent.width() / columns, self.extent.height() / rows])
+            if columns and rows
+            else None
+        )
+
+    def native_resolution(self, x: float, y: float) -> float:
+        """Ground metres per pixel at a point, or 0 for a service that draws at any scale."""
+        metres = np.linalg.norm(self.ground.jacobian(x, y), axis=0)
+        if self._pixel is not None:
+            return float(np.sqrt(np.prod(self._pixel * metres)))
+        return float(min(self._provider.nativeResolutions(), default=0) * metres.mean())
+
+    def read(self, window: QgsRectangle, resolution: float) -> Patch:
+        """The pixels that cover `window`, at `resolution` metres or finer if the layer has them.
+
+        They are read on the layer's own grid, because QGIS's reprojection moves edges by up to a
+        pixel. Ground outside the layer is transparent.
+        """
+        to_ground = self.ground.jacobian(window.center().x(), window.center().y())
+        step = self._step(resolution / np.linalg.norm(to_ground, axis=0)) * [1, -1]
+        corner = np.array([self.extent.xMinimum(), self.extent.yMaximum()])
+        first = np.floor(([window.xMinimum(), window.yMaximum()] - corner) / step).astype(int)
+        last = np.ceil(([window.xMaximum(), window.yMinimum()] - corner) / step).astype(int)
+        pixels = np.zeros((*(last - first)[::-1], 4), np.uint8)
+
+        # Only whole pixels are asked for: QGIS stretches a block that overhangs the layer.
+        whole = np.floor([self.extent.width(), -self.extent.height()] / step + 1e-6).astype(int)
+        start, stop = np.maximum(first, 0), np.minimum(last, whole)
+        if (stop > start).all():
+            area = QgsRectangle(*(corner + start * step), *(corner + stop * step))
+            (left, top), (right, bottom) = start - first, stop - first
+            self._render(area, pixels[top:bottom, left:right])
+        origin = corner + first * step
+        return Patch(pixels, tuple(origin), tuple(step), tuple(first), to_ground)
+
+    def _step(self, wanted: np.ndarray) -> np.ndarray:
+        """The pixel size to read at, in CRS units, for a wanted one."""
+        if self._pixel is not None:
+            return self._pixel * np.maximum(np.floor(wanted / self._pixel + 0.05), 1)
+        if levels := self._provider.nativeResolutions():
+            return np.full(2, min(levels, key=lambda size: abs(math.log(size / wanted.min()))))
+        return 2 ** (np.round(4 * np.log2(wanted)) / 4)  # the same for neighbouring windows
+
+    def _render(self, area: QgsRectangle, out: np.ndarray) -> None:
+        for _ in range(_READ_ATTEMPTS):
+            feedback = QgsRasterBlockFeedback()
+            block = self._renderer.block(1, area, out.shape[1], out.shape[0], feedback)
+            if not feedback.errors() and block.isValid():
+                out[:] = np.frombuffer(block.data(), np.uint8).reshape(out.shape)
+                return
+        raise InputError(
+            f"Part of {self.name} could not be read; check that the file is complete "
+            "or that the service is reachable."
+        )

@@ -1,0 +1,53 @@
+"""Finding the engine's Python, and starting programs that must not inherit QGIS's."""
+
+from __future__ import annotations
+
+import os
+import subprocess  # nosec B404
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from qgis.core import QgsNetworkAccessManager
+from qgis.PyQt.QtNetwork import QNetworkProxy
+
+from ..core.api.errors import EngineMissingError
+from .settings import INTERPRETER, Setting
+
+INSTALLED_INTERPRETER = Setting("installed_interpreter")
+_PROXY_SCHEMES = {
+    QNetworkProxy.ProxyType.HttpProxy: "http",
+    QNetworkProxy.ProxyType.HttpCachingProxy: "http",
+    QNetworkProxy.ProxyType.Socks5Proxy: "socks5",
+}
+
+
+def engine_python() -> Path:
+    chosen = os.environ.get("ROOFPIN_PYTHON") or INTERPRETER.get() or INSTALLED_INTERPRETER.get()
+    if not chosen or not Path(chosen).is_file():
+        problem = f"was not found at {chosen}" if chosen else "is not installed yet"
+        raise EngineMissingError(
+            f"RoofPin's engine {problem}; install it from Plugins > RoofPin > Engine."
+        )
+    return Path(chosen)
+
+
+def start_program(command: list[str], variables: dict[str, str], **streams: Any) -> Any:
+    """Start a program with QGIS's proxy, without QGIS's Python paths, and without a console."""
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    return subprocess.Popen(  # nosec B603
+        command,
+        env={**inherited, **_proxy_variables(), **variables},
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        **streams,
+    )
+
+
+def _proxy_variables() -> dict[str, str]:
+    network = QgsNetworkAccessManager.instance()
+    proxy = network.fallbackProxy()
+    if proxy.type() not in _PROXY_SCHEMES:
+        return {}
+    login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
+    url = f"{_PROXY_SCHEMES[proxy.type()]}://{login}{proxy.hostName()}:{proxy.port()}"
+    return dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), url)

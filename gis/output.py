@@ -1,0 +1,122 @@
+"""Writing files so that a failure leaves what was there, and a success leaves other layers."""
+
+from __future__ import annotations
+
+import contextlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from osgeo import gdal
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransformContext,
+    QgsFeature,
+    QgsFeatureSink,
+    QgsFields,
+    QgsVectorFileWriter,
+)
+
+from ..core.api.errors import RoofPinError
+
+# Left beside a replaced Shapefile, these would describe the old one.
+_SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")
+
+
+def _cannot_write(path: Path, cause: object) -> RoofPinError:
+    return RoofPinError(
+        f"{path} could not be written ({cause}); choose a writable folder with free space."
+    )
+
+
+@contextlib.contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yields a path to write to. Its file and side files replace `path`'s once the block ends."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".roofpin-", dir=path.parent) as folder:
+            yield Path(folder) / path.name
+            for written in Path(folder).iterdir():
+                written.replace(path.with_name(written.name))
+    except OSError as error:
+        raise _cannot_write(path, error.strerror) from error
+
+
+class Sink:
+    """A feature sink that raises when a feature is refused."""
+
+    def __init__(self, sink: QgsFeatureSink, destination: str) -> None:
+        self.destination = destination  # what QgsVectorLayer opens
+        self._sink = sink
+
+    def add(self, features: list[QgsFeature]) -> None:
+        if not self._sink.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
+            raise _cannot_write(Path(self.destination), self._sink.lastError())
+
+    def close(self) -> None:
+        flushed, cause = self._sink.flushBuffer(), self._sink.lastError()
+        self.discard()
+        if not flushed:
+            raise _cannot_write(Path(self.destination), cause)
+
+    def discard(self) -> None:
+        self._sink = None  # QGIS finishes a file only when its writer is destroyed
+
+
+@contextlib.contextmanager
+def vector_file(
+    path: Path,
+    fields: QgsFields,
+    geometry_type: Qgis.WkbType,
+    crs: QgsCoordinateReferenceSystem,
+    context: QgsCoordinateTransformContext,
+    layer_name: str | None = None,
+) -> Iterator[Sink]:
+    """Write one layer, in the format that `path`'s suffix names, whole or not at all."""
+    options = QgsVectorFileWriter.SaveVectorOptions()
+    options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
+    options.layerName = layer_name or path.stem
+    options.fileEncoding = "UTF-8"
+    options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
+    options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
+    if options.driverName == "GPKG":
+        options.layerOptions += [f"FID={_unused_name('fid', fields)}"]
+    elif options.driverName == "CSV":
+        options.layerOptions += ["GEOMETRY=AS_WKT"]
+    merging = options.driverName == "GPKG" and path.exists() and path.stat().st_size > 0
+    with staged(path) as draft:
+        writer = QgsVectorFileWriter.create(
+            str(draft), fields, geometry_type, crs, context, options
+        )
+        if writer.hasError():
+            raise _cannot_write(path, writer.errorMessage())
+        sink = Sink(writer, f"{path}|layername={options.layerName}" if merging else str(path))
+        del writer
+        try:
+            yield sink
+            sink.close()
+        finally:
+            sink.discard()
+        if merging:
+            _merge(draft, path)
+    if options.driverName == "ESRI Shapefile":
+        for suffix in _SHAPEFILE_INDEXES:
+            path.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def _unused_name(name: str, fields: QgsFields) -> str:
+    """The user's own `fid` stays an ordinary field, so repeated or textual values survive."""
+    return name if fields.lookupField(name) < 0 else _unused_name(f"{name}_", fields)
+
+
+def _merge(draft: Path, geopackage: Path) -> None:
+    """Move the draft's layer into an existing GeoPackage, in one transaction."""
+    try:
+        with gdal.ExceptionMgr():
+            target = gdal.OpenEx(str(geopackage), gdal.OF_VECTOR | gdal.OF_UPDATE)
+            options = ["-overwrite", "-ds_transaction", "-gt", "unlimited"]
+            gdal.VectorTranslate(target, str(draft), options=options)
+    except RuntimeError as error:
+        raise _cannot_write(geopackage, error) from error
+    draft.unlink()

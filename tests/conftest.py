@@ -1,0 +1,17 @@
+import pytest
+from hypothesis import settings
+from qgis.core import QgsApplication
+
+from roofpin.gis.engine import ENGINE
+from roofpin.gis.provider import Provider
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _provider(qgis_app):
+    provider = Provider()
+    QgsApplication.processingRegistry().addProvider(provider)
+    yield
+    ENGINE.stop()

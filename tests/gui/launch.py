@@ -1,0 +1,33 @@
+"""Run scenarios in the real QGIS under Xvfb: `launch.py align` runs `scenario_align.py`."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+TIME_LIMIT = 900
+
+
+def launch(name):
+    folder = HERE.parents[1] / "build" / "gui" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    variables = {**os.environ, "ROOFPIN_SCENARIO": name, "ROOFPIN_SCENARIO_FOLDER": str(folder)}
+    variables["QT_QPA_PLATFORM"] = "xcb"
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24", "timeout", str(TIME_LIMIT)]
+    qgis = ["qgis", "--nologo", "--noversioncheck", "--code", str(HERE / "driver.py")]
+    with (folder / "qgis.log").open("w") as log:
+        subprocess.run(screen + qgis, env=variables, stderr=log, check=False)
+    verdict = folder / "verdict.txt"
+    text = verdict.read_text() if verdict.exists() else "QGIS ended before the scenario did"
+    print(f"{name}: {text} (screenshots and log in {folder})")
+    return text == "passed"
+
+
+if __name__ == "__main__":
+    if not shutil.which("xvfb-run"):
+        sys.exit("The GUI tests need Xvfb: install the xvfb and xauth packages.")
+    verdicts = [launch(name) for name in sys.argv[1:]]
+    sys.exit(0 if all(verdicts) else 1)

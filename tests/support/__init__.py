@@ -1,0 +1,1 @@
+"""What tests, GUI scenarios and benchmarks share."""

@@ -1,0 +1,13 @@
+"""The real imagery, photos and scorers, which are not part of the project."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+DATA = Path(os.environ.get("ROOFPIN_DATA", ROOT.parent / "shared")).resolve()
+
+needs_data = pytest.mark.skipif(
+    not (DATA / "align").is_dir(), reason=f"no real data at {DATA}; set ROOFPIN_DATA"
+)

@@ -1,0 +1,1 @@
+"""Docks and map tools. They call `gis` and hold no method logic."""

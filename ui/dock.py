@@ -1,0 +1,155 @@
+"""What the docks have in common: background work, its progress, and messages."""
+
+from __future__ import annotations
+
+import html
+import traceback
+from typing import Any, Callable
+
+from qgis.core import Qgis, QgsApplication, QgsProcessingFeedback, QgsTask
+from qgis.gui import QgsDockWidget, QgsScrollArea
+from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushButton, QWidget
+
+from ..core.api.errors import CancelledError, EngineMissingError, RoofPinError
+from ..gis.engine import log
+
+
+class _Feedback(QgsProcessingFeedback):
+    said = pyqtSignal(str)
+
+    def setProgressText(self, text: str) -> None:
+        self.said.emit(text)
+
+
+class Task(QgsTask):
+    """Runs `work(feedback)` on a worker thread, then emits `ended` on the main thread."""
+
+    ended = pyqtSignal()
+
+    def __init__(self, title: str, work: Callable[[QgsProcessingFeedback], Any]) -> None:
+        super().__init__(title, QgsTask.Flag.CanCancel | QgsTask.Flag.Silent)
+        self.feedback = _Feedback()
+        self.feedback.progressChanged.connect(self.setProgress, Qt.ConnectionType.DirectConnection)
+        self.result: Any = None
+        self.error: RoofPinError | None = CancelledError("Cancelled.")  # until it has run
+        self._work = work
+
+    def run(self) -> bool:
+        try:
+            self.result, self.error = self._work(self.feedback), None
+        except RoofPinError as error:
+            self.error = error
+        except Exception as error:
+            log(traceback.format_exc(), Qgis.MessageLevel.Critical)
+            self.error = RoofPinError(f"This failed ({error}); the RoofPin log has the details.")
+        return self.error is None
+
+    def cancel(self) -> None:
+        self.feedback.cancel()
+        super().cancel()
+
+    def finished(self, succeeded: bool) -> None:
+        self.ended.emit()
+
+
+class Dock(QgsDockWidget):
+    wants_dock = pyqtSignal(str)  # asks the plugin to show the dock of this name
+
+    def __init__(self, iface: Any, name: str) -> None:
+        super().__init__(f"RoofPin {name}", iface.mainWindow())
+        self.setObjectName(f"RoofPin{name}Dock")
+        self.iface = iface
+        self.tasks: list[Task] = []
+
+    def set_content(self, content: QWidget) -> None:
+        """Show `content`, scrolling it where the screen is too small."""
+        area = QgsScrollArea()
+        area.setFrameShape(QFrame.Shape.NoFrame)
+        area.setWidgetResizable(True)
+        area.setWidget(content)
+        self.setWidget(area)
+
+    def run_task(
+        self, title: str, work: Callable[[QgsProcessingFeedback], Any], then: Callable[[Any], None]
+    ) -> Task:
+        """Do `work` in the background and hand its result to `then`, or show why it failed."""
+        task = Task(title, work)
+
+        def end() -> None:
+            self.tasks.remove(task)
+            if task.feedback.isCanceled():
+                return
+            if task.error:
+                self.show_error(task.error)
+            else:
+                then(task.result)
+
+        task.ended.connect(end)
+        self.tasks.append(task)
+        QgsApplication.taskManager().addTask(task)
+        return task
+
+    def cancel_tasks(self) -> None:
+        for task in list(self.tasks):
+            task.cancel()
+
+    def shut_down(self) -> None:
+        """The plugin is unloading: undo whatever this dock did to the rest of QGIS."""
+        self.cancel_tasks()
+        for task in list(self.tasks):
+            task.ended.disconnect()
+            task.waitForFinished()
+
+    def tell(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
+        self.iface.messageBar().pushMessage("RoofPin", html.escape(text, quote=False), level, -1)
+
+    def show_error(self, error: RoofPinError) -> None:
+        if not isinstance(error, CancelledError):
+            self.tell(str(error), Qgis.MessageLevel.Warning)
+        if isinstance(error, EngineMissingError):
+            self.wants_dock.emit("Engine")
+
+
+class TaskBar(QWidget):
+    """A progress bar with Cancel, shown while the task it follows runs."""
+
+    busy = pyqtSignal(bool)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bar = QProgressBar()
+        self.cancel_button = QPushButton("Cancel")
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self._bar, 1)
+        layout.addWidget(self.cancel_button)
+        self.hide()
+
+    def follow(self, task: Task) -> None:
+        self._show_progress(0)
+        self._show_text(task.description())
+        task.progressChanged.connect(self._show_progress)
+        task.feedback.said.connect(self._show_text)
+        task.ended.connect(self._end)
+        self.cancel_button.clicked.connect(task.feedback.cancel)
+        self.show()
+        self.busy.emit(True)
+
+    def _show_progress(self, percent: float) -> None:
+        self._bar.setValue(round(percent))
+
+    def _show_text(self, text: str) -> None:
+        self._bar.setFormat(f"{text}  %p%")
+
+    def _end(self) -> None:
+        self.hide()
+        self.busy.emit(False)
+
+
+def plain_label(text: str = "") -> QLabel:
+    """A wrapping label in which a layer's or a file's name cannot turn into markup."""
+    label = QLabel(text)
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    return label
