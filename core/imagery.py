@@ -42,14 +42,17 @@ class GroundImage:
         return pixels * self.step + self.origin
 
 
-def on_ground_grid(patch: Patch, resolution: float) -> GroundImage:
-    """Resample bilinearly to `resolution` metres a pixel, give or take 1%, keeping the axes."""
+def on_ground_grid(patch: Patch, resolution: float, block: int = 1) -> GroundImage:
+    """Resample bilinearly to `resolution` metres a pixel, give or take 1%, keeping the axes.
+
+    Overlapping patches get the same pixels, and the same squares of `block` pixels.
+    """
     exact = resolution / patch.pixel_size
     rounded = np.round(exact / _SCALE_QUANTUM) * _SCALE_QUANTUM
     scale = np.where(exact < 0.5, exact, rounded)
-    skipped = -np.asarray(patch.first_pixel) % scale
+    skipped = -np.asarray(patch.first_pixel) % (block * scale)
     pixels = patch.pixels
-    if (scale != 1).any():
+    if (scale != 1).any() or skipped.any():
         size = np.maximum((pixels.shape[1::-1] - skipped) // scale, 1).astype(int)
         centres = skipped + (scale - 1) / 2
         pixels = cv2.warpAffine(

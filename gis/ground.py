@@ -30,6 +30,7 @@ class Ground:
         self._to_degrees = QgsCoordinateTransform(crs, wgs84, context)
         self._crs_name = crs.userFriendlyIdentifier()
         self._unit = 111_320.0 if crs.isGeographic() else 1.0  # metres, roughly
+        self._from_ground: dict[tuple[int, int], list[float]] = {}
 
     def degrees(self, x: float, y: float) -> tuple[float, float]:
         """Longitude and latitude."""
@@ -55,6 +56,16 @@ class Ground:
         east = _EQUATORIAL_RADIUS / np.sqrt(bulge) * np.cos(here[1])
         north = _EQUATORIAL_RADIUS * (1 - _ECCENTRICITY_SQUARED) / bulge**1.5
         return turns * [[east], [north]] / step
+
+    def to_units(self, x: float, y: float, east: float, north: float) -> tuple[float, float]:
+        """A displacement in metres near (x, y), in the CRS's units; quick enough for a loop."""
+        size = _CELL_METRES / self._unit
+        cell = round(x / size), round(y / size)
+        if cell not in self._from_ground:
+            jacobian = self.jacobian(cell[0] * size, cell[1] * size)
+            self._from_ground[cell] = np.linalg.inv(jacobian).ravel().tolist()
+        a, b, c, d = self._from_ground[cell]
+        return a * east + b * north, c * east + d * north
 
     def survey(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For (n, 2) points, their (n, 2, 2) Jacobians and (n, 3) Earth-centred positions.

@@ -6,11 +6,16 @@ import math
 
 import numpy as np
 from qgis.core import (
+    Qgis,
+    QgsContrastEnhancement,
     QgsCoordinateTransformContext,
+    QgsMultiBandColorRenderer,
     QgsRasterBlockFeedback,
     QgsRasterDataProvider,
     QgsRasterLayer,
+    QgsRasterRenderer,
     QgsRectangle,
+    QgsSingleBandGrayRenderer,
 )
 
 from ..core.api.errors import InputError
@@ -18,6 +23,8 @@ from ..core.api.imagery import Patch
 from .ground import Ground
 
 _READ_ATTEMPTS = 3
+_STRETCH_SAMPLE = 250_000  # pixels
+_MERCATOR_WIDTH = 2 * math.pi * 6_378_137
 
 
 class Imagery:
@@ -37,9 +44,7 @@ class Imagery:
         self._provider = layer.dataProvider().clone()
         self._provider.enableProviderResampling(True)
         self._provider.setZoomedOutResamplingMethod(QgsRasterDataProvider.ResamplingMethod.Average)
-        self._renderer = layer.renderer().clone()
-        self._renderer.setOpacity(1)
-        self._renderer.setInput(self._provider)
+        self._renderer = _renderer(layer, self._provider)
         columns, rows = self._provider.xSize(), self._provider.ySize()
         self._pixel = (
             np.array([self.extent.width() / columns, self.extent.height() / rows])
@@ -53,6 +58,16 @@ class Imagery:
         if self._pixel is not None:
             return float(np.sqrt(np.prod(self._pixel * metres)))
         return float(min(self._provider.nativeResolutions(), default=0) * metres.mean())
+
+    def turns_to(self, x: np.ndarray) -> np.ndarray:
+        """What to add to eastings to bring them to this imagery's side of the antimeridian."""
+        if self.crs.isGeographic():
+            world = 360.0
+        elif self.crs.authid() == "EPSG:3857":
+            world = _MERCATOR_WIDTH
+        else:
+            return np.zeros_like(x)
+        return world * np.round((self.extent.center().x() - x) / world)
 
     def read(self, window: QgsRectangle, resolution: float) -> Patch:
         """The pixels that cover `window`, at `resolution` metres or finer if the layer has them.
@@ -96,3 +111,33 @@ class Imagery:
             f"Part of {self.name} could not be read; check that the file is complete "
             "or that the service is reachable."
         )
+
+
+def _renderer(layer: QgsRasterLayer, provider: QgsRasterDataProvider) -> QgsRasterRenderer:
+    """The layer's bands, opaque. Data deeper than 8 bits is stretched anew, because QGIS's default
+    lets a few bright pixels leave the rest almost black."""
+    renderer = layer.renderer().clone()
+    renderer.setOpacity(1)
+    renderer.setInput(provider)
+    if isinstance(renderer, QgsSingleBandGrayRenderer):
+        stretches = [(renderer.usesBands()[0], renderer.setContrastEnhancement)]
+    elif isinstance(renderer, QgsMultiBandColorRenderer):
+        stretches = [
+            (renderer.redBand(), renderer.setRedContrastEnhancement),
+            (renderer.greenBand(), renderer.setGreenContrastEnhancement),
+            (renderer.blueBand(), renderer.setBlueContrastEnhancement),
+        ]
+    else:
+        return renderer
+    for band, apply in stretches:
+        if band > 0 and provider.dataType(band) != Qgis.DataType.Byte:
+            low, high = provider.cumulativeCut(band, 0.005, 0.995, QgsRectangle(), _STRETCH_SAMPLE)
+            stretch = QgsContrastEnhancement(provider.dataType(band))
+            stretch.setContrastEnhancementAlgorithm(
+                QgsContrastEnhancement.ContrastEnhancementAlgorithm.StretchToMinimumMaximum, False
+            )
+            stretch.setMinimumValue(low, False)
+            stretch.setMaximumValue(high)
+            if low < high:
+                apply(stretch)
+    return renderer

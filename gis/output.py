@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
+import os
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,10 +17,16 @@ from qgis.core import (
     QgsFeature,
     QgsFeatureSink,
     QgsFields,
+    QgsFileUtils,
+    QgsMapLayer,
+    QgsProject,
+    QgsProviderRegistry,
     QgsVectorFileWriter,
+    QgsVectorLayer,
 )
 
-from ..core.api.errors import RoofPinError
+from ..core.api.errors import InputError, RoofPinError
+from .settings import profile_folder
 
 # Left beside a replaced Shapefile, these would describe the old one.
 _SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")
@@ -41,6 +49,32 @@ def staged(path: Path) -> Iterator[Path]:
                 written.replace(path.with_name(written.name))
     except OSError as error:
         raise _cannot_write(path, error.strerror) from error
+
+
+def unused_path(beside: QgsMapLayer, name: str, suffix: str) -> Path:
+    """A new file's path: in the project's folder, else beside the layer, else in the profile."""
+    source = QgsProviderRegistry.instance().decodeUri(beside.providerType(), beside.source())
+    file, home = Path(source.get("path") or ""), QgsProject.instance().homePath()
+    folders = [Path(home)] if home else []
+    if file.is_file() and not beside.isTemporary():
+        folders.append(file.parent)
+    folder = next((f for f in folders if os.access(f, os.W_OK)), profile_folder() / "results")
+    stem = QgsFileUtils.stringToSafeFilename(name)
+    names = itertools.chain([stem], (f"{stem} {number}" for number in itertools.count(2)))
+    return next(path for path in (folder / f"{n}{suffix}" for n in names) if not path.exists())
+
+
+def refuse_replacing(layer: QgsVectorLayer, path: Path, layer_name: str | None = None) -> None:
+    """Raise if writing to `path` would replace `layer` itself."""
+    registry = QgsProviderRegistry.instance()
+    source = registry.decodeUri(layer.providerType(), layer.source())
+    if not source.get("path") or path.resolve() != Path(source["path"]).resolve():
+        return
+    if path.suffix.lower() == ".gpkg":
+        table = source.get("layerName") or registry.querySublayers(layer.source())[0].name()
+        if table.lower() != (layer_name or path.stem).lower():
+            return
+    raise InputError(f"The output would replace {layer.name()}; choose another name.")
 
 
 class Sink:
@@ -72,8 +106,14 @@ def vector_file(
     crs: QgsCoordinateReferenceSystem,
     context: QgsCoordinateTransformContext,
     layer_name: str | None = None,
+    key_field: str | None = None,
+    metadata: dict[str, str] | None = None,
 ) -> Iterator[Sink]:
-    """Write one layer, in the format that `path`'s suffix names, whole or not at all."""
+    """Write one layer, in the format that `path`'s suffix names, whole or not at all.
+
+    A GeoPackage takes `key_field`, which must hold unique integers, as its primary key, and keeps
+    `metadata` with the layer.
+    """
     options = QgsVectorFileWriter.SaveVectorOptions()
     options.driverName = QgsVectorFileWriter.driverForExtension(path.suffix)
     options.layerName = layer_name or path.stem
@@ -81,7 +121,7 @@ def vector_file(
     options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
     options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
     if options.driverName == "GPKG":
-        options.layerOptions += [f"FID={_unused_name('fid', fields)}"]
+        options.layerOptions += [f"FID={key_field or _unused_name('fid', fields)}"]
     elif options.driverName == "CSV":
         options.layerOptions += ["GEOMETRY=AS_WKT"]
     merging = options.driverName == "GPKG" and path.exists() and path.stat().st_size > 0
@@ -98,8 +138,8 @@ def vector_file(
             sink.close()
         finally:
             sink.discard()
-        if merging:
-            _merge(draft, path)
+        if options.driverName == "GPKG":
+            _finish_geopackage(draft, path, metadata or {}, merging)
     if options.driverName == "ESRI Shapefile":
         for suffix in _SHAPEFILE_INDEXES:
             path.with_suffix(suffix).unlink(missing_ok=True)
@@ -110,13 +150,20 @@ def _unused_name(name: str, fields: QgsFields) -> str:
     return name if fields.lookupField(name) < 0 else _unused_name(f"{name}_", fields)
 
 
-def _merge(draft: Path, geopackage: Path) -> None:
-    """Move the draft's layer into an existing GeoPackage, in one transaction."""
+def _finish_geopackage(draft: Path, path: Path, metadata: dict[str, str], merging: bool) -> None:
+    """Add the metadata, and move the layer into the file at `path` in one transaction."""
     try:
         with gdal.ExceptionMgr():
-            target = gdal.OpenEx(str(geopackage), gdal.OF_VECTOR | gdal.OF_UPDATE)
-            options = ["-overwrite", "-ds_transaction", "-gt", "unlimited"]
-            gdal.VectorTranslate(target, str(draft), options=options)
+            source = gdal.OpenEx(str(draft), gdal.OF_VECTOR | gdal.OF_UPDATE)
+            for key, value in metadata.items():
+                source.GetLayer(0).SetMetadataItem(key, value)
+            if merging:
+                target = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE)
+                options = ["-overwrite", "-ds_transaction", "-gt", "unlimited"]
+                gdal.VectorTranslate(target, source, options=options)
     except RuntimeError as error:
-        raise _cannot_write(geopackage, error) from error
-    draft.unlink()
+        raise _cannot_write(path, error) from error
+    finally:
+        source = target = None  # closes them
+    if merging:
+        draft.unlink()

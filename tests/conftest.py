@@ -4,6 +4,7 @@ from qgis.core import QgsApplication
 
 from roofpin.gis.engine import ENGINE
 from roofpin.gis.provider import Provider
+from support.scenes import write_town
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
@@ -15,3 +16,9 @@ def _provider(qgis_app):
     QgsApplication.processingRegistry().addProvider(provider)
     yield
     ENGINE.stop()
+
+
+@pytest.fixture(scope="session")
+def sample(tmp_path_factory):
+    """The synthetic town on disk. Tests must not change it."""
+    return write_town(tmp_path_factory.mktemp("town"))

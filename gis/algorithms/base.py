@@ -17,13 +17,12 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingParameterDefinition,
-    QgsProviderRegistry,
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
 
-from ...core.api.errors import InputError, RoofPinError
-from ..output import Sink, vector_file
+from ...core.api.errors import RoofPinError
+from ..output import Sink, refuse_replacing, vector_file
 
 Parameters = dict[str, Any]
 
@@ -91,13 +90,8 @@ class Algorithm(QgsProcessingAlgorithm):
         path, table = _file_and_table(
             str(value.sink.staticValue() if hasattr(value, "sink") else value)
         )
-        if layer is None or path is None:
-            return
-        source = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
-        if not source.get("path") or path.resolve() != Path(source["path"]).resolve():
-            return
-        if path.suffix.lower() != ".gpkg" or (table or path.stem).lower() == _table(layer).lower():
-            raise InputError(f"The output would replace {layer.name()}; choose another name.")
+        if layer is not None and path is not None:
+            refuse_replacing(layer, path, table)
 
     @contextlib.contextmanager
     def output_layer(
@@ -107,6 +101,7 @@ class Algorithm(QgsProcessingAlgorithm):
         fields: QgsFields,
         geometry_type: Qgis.WkbType,
         crs: QgsCoordinateReferenceSystem,
+        **file_options: Any,
     ) -> Iterator[Sink]:
         """The sink for `OUTPUT`. Unlike Processing's own, it is safe on existing files."""
         loads = context.layersToLoadOnCompletion()
@@ -122,7 +117,9 @@ class Algorithm(QgsProcessingAlgorithm):
             sink.close()
             return
         transforms = context.transformContext()
-        with vector_file(path, fields, geometry_type, crs, transforms, table) as sink:
+        with vector_file(
+            path, fields, geometry_type, crs, transforms, table, **file_options
+        ) as sink:
             yield sink
         if details is not None:
             context.addLayerToLoadOnCompletion(sink.destination, details)
@@ -139,8 +136,3 @@ def _file_and_table(target: str) -> tuple[Path | None, str | None]:
     path, _, table = target.partition("|layername=")
     known = QgsVectorFileWriter.driverForExtension(Path(path).suffix)
     return Path(path if known else f"{path}.gpkg"), table or None
-
-
-def _table(layer: QgsVectorLayer) -> str:
-    """The name of a GeoPackage layer within its file."""
-    return QgsProviderRegistry.instance().querySublayers(layer.source())[0].name()

@@ -1,0 +1,126 @@
+"""Footprints as polygons, straight edges and evenly spaced points."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import shapely
+
+from ..api.align import Rows, Shapes
+
+_POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+
+
+def polygons_of(shapes: Shapes) -> np.ndarray:
+    """Valid polygons or multipolygons; empty where a geometry has no area to offer."""
+    wkb = np.array(shapes.split(), dtype=object)
+    polygons = shapely.from_wkb(wkb, on_invalid="fix")
+    polygons[shapely.is_missing(polygons)] = shapely.Polygon()
+    usable = np.isin(shapely.get_type_id(polygons), _POLYGONAL) & shapely.is_valid(polygons)
+    for index in np.flatnonzero(~usable):
+        polygons[index] = _repaired(polygons[index])
+    return polygons
+
+
+def _repaired(geometry: shapely.Geometry) -> shapely.Geometry:
+    if not np.isfinite(shapely.get_coordinates(geometry)).all():
+        return shapely.Polygon()
+    parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(geometry)))
+    return shapely.multipolygons(parts[shapely.area(parts) > 0])
+
+
+def translated(polygons: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    counts = shapely.get_num_coordinates(polygons)
+    return shapely.transform(polygons, lambda points: points + np.repeat(shifts, counts, axis=0))
+
+
+def ranks_within(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of these lengths laid end to end, each item's run and its rank in that run."""
+    runs = np.repeat(np.arange(len(counts)), counts)
+    return runs, np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
+
+
+@dataclass(frozen=True)
+class Edges(Rows):
+    """Straight edges in order of their owners, with the inside on the left when y points up."""
+
+    start: np.ndarray
+    end: np.ndarray
+    owner: np.ndarray
+
+    @classmethod
+    def of(cls, polygons: np.ndarray) -> Edges:
+        _, points, offsets = shapely.to_ragged_array(polygons, include_z=False, include_m=False)
+        ring, _ = ranks_within(np.diff(offsets[0]))
+        part, rank = ranks_within(np.diff(offsets[1]))
+        owner = part if len(offsets) == 2 else ranks_within(np.diff(offsets[2]))[0][part]
+        real = (ring[1:] == ring[:-1]) & (points[1:] != points[:-1]).any(axis=1)
+        start, end, ring = points[:-1][real], points[1:][real], ring[1:][real]
+        anchor = points[offsets[0][ring]]
+        turning = np.bincount(ring, cross(start - anchor, end - anchor), len(part))
+        backwards = ((turning > 0) != (rank == 0))[ring, None]
+        return cls(np.where(backwards, end, start), np.where(backwards, start, end), owner[ring])
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.hypot(*(self.end - self.start).T)
+
+    def sums(self, values: np.ndarray) -> np.ndarray:
+        """For each owner, the sum of its edges' values."""
+        return np.bincount(self.owner, values)
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each owner's lowest and highest corner."""
+        first = np.flatnonzero(np.diff(self.owner, prepend=-1))
+        low, high = np.minimum(self.start, self.end), np.maximum(self.start, self.end)
+        return np.minimum.reduceat(low, first), np.maximum.reduceat(high, first)
+
+    def clipped(self, low: np.ndarray, high: np.ndarray) -> Edges:
+        """The parts within a box."""
+        along = self.end - self.start
+        with np.errstate(divide="ignore", invalid="ignore"):
+            crossings = np.stack([low - self.start, high - self.start]) / along
+        enter = crossings.min(axis=0).max(axis=1, initial=0, keepdims=True)
+        leave = crossings.max(axis=0).min(axis=1, initial=1, keepdims=True)
+        kept = (leave > enter)[:, 0]
+        start, along = self.start[kept], along[kept]
+        return Edges(start + enter[kept] * along, start + leave[kept] * along, self.owner[kept])
+
+    def dense_points(self, spacing: float) -> Rim:
+        """Points at most `spacing` apart on every edge."""
+        lengths = self.lengths
+        counts = np.ceil(lengths / spacing).astype(int)
+        edge, rank = ranks_within(counts)
+        return self._rim(edge, (rank + 0.5) / counts[edge], (lengths / counts)[edge])
+
+    def even_points(self, count: int) -> Rim:
+        """The same number of points for every owner."""
+        lengths = self.lengths
+        perimeters, travelled = self.sums(lengths), np.cumsum(lengths)
+        # The odd phase keeps points off the corners of regular shapes, where rounding picks a side.
+        along = np.outer(perimeters, (np.arange(count) + 0.4637) / count)
+        targets = (along + (np.cumsum(perimeters) - perimeters)[:, None]).ravel()
+        edge = np.searchsorted(travelled, targets)
+        fractions = 1 - (travelled[edge] - targets) / lengths[edge]
+        return self._rim(edge, fractions, np.repeat(perimeters / count, count))
+
+    def _rim(self, edge: np.ndarray, fractions: np.ndarray, lengths: np.ndarray) -> Rim:
+        along = self.end - self.start
+        normals = along[:, ::-1] * [1, -1] / self.lengths[:, None]
+        points = self.start.take(edge, 0) + fractions[:, None] * along.take(edge, 0)
+        return Rim(points, normals.take(edge, 0), lengths, self.owner[edge])
+
+
+@dataclass(frozen=True)
+class Rim(Rows):
+    """Points on outlines, with outward normals and the length of outline that each stands for."""
+
+    points: np.ndarray
+    normals: np.ndarray
+    lengths: np.ndarray
+    owner: np.ndarray
+
+
+def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]

@@ -1,0 +1,142 @@
+"""From the posterior to a position, a confidence and a status for each group."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..api.align import ALTERNATIVES, REASONS, STATUSES, Reason, Solution, Solve, Status
+from ..engine.job import Job
+from . import gaussians
+from .crowding import Boxes, Crowding, Site, separate
+from .neighbours import Neighbours
+from .outlines import polygons_of
+from .prior import Posterior, infer
+
+PASS_CONFIDENCE = 0.9
+# Log-odds of being on the roof per unit of each sign. scripts/fit_align.py fits them.
+WEIGHTS = {
+    "constant": 0.0,
+    "agreement": 1.0,
+    "presence": 0.0,
+    "neighbours": 0.0,
+    "vagueness": 0.0,
+    "size": 0.0,
+    "displaced": 0.0,
+}
+_NO_ROOF = 0.5  # chance of absence from which a group follows its neighbours
+_NO_MATCH = 0.45  # the neighbourhood's mean agreement below which nothing is passed
+_BLEND = 0.2  # of a building's width: peaks this near each other are blended
+_SETTLED_SPREAD = 1.2  # metres
+_SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.1
+_MISMATCHED_SIDE = 0.0
+
+
+def solve(request: Solve, job: Job) -> Solution:
+    return solve_with_signs(request, job)[0]
+
+
+def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.ndarray]]:
+    site = Site(polygons_of(request.shapes), request.groups, request.to_ground)
+    boxes = Boxes(site)
+    widths = 4 * np.bincount(site.groups, boxes.area) / np.bincount(site.groups, boxes.perimeter)
+    neighbours = Neighbours.of(request.positions, job.device)
+    posterior = infer(request, neighbours, Crowding(site, boxes, job.device), job)
+
+    width = torch.as_tensor(widths, dtype=torch.float32, device=job.device)
+    best, agreement = _best_offsets(posterior, width)
+    stays = _stays(posterior, best, request.min_shift)
+    heard = neighbours.wide_sum(torch.stack([agreement, torch.ones_like(agreement)]))
+    nearby = _numpy((heard[0] + 2 * agreement) / (heard[1] + 2))
+
+    decided = np.isfinite(request.fixed[:, 0])
+    wanted = _within(_numpy(best * ~stays).T, request.search.max_shift)
+    wanted[decided] = request.fixed[decided]
+    agreed, absent = _numpy(agreement), _numpy(posterior.absent)
+    # The doubtful and the small give way; what stays does so only for another that stays.
+    give = (1.02 - agreed) / widths * ~(decided | _numpy(stays).astype(bool))
+    offsets = separate(site, wanted, give)
+    displaced = np.hypot(*(offsets - wanted).T) / widths
+
+    signs = {
+        "constant": np.ones(len(widths)),
+        "agreement": _logit(agreed),
+        "presence": _logit(1 - absent),
+        "neighbours": _logit(nearby),
+        "vagueness": _numpy(gaussians.determinant(posterior.prior.spread).log()) / 2,
+        "size": np.log(widths.clip(3, 20)),
+        "displaced": displaced.clip(0, 0.5),
+    }
+    confidence = 1 / (1 + np.exp(-sum(weight * signs[name] for name, weight in WEIGHTS.items())))
+    top = posterior.chance.argmax(0, keepdim=True)
+    reach = np.hypot(*offsets.T)
+    doubtful = confidence < PASS_CONFIDENCE
+    reasons = {
+        Reason.NO_MATCH: nearby < _NO_MATCH,
+        Reason.NO_ROOF: absent > _NO_ROOF,
+        Reason.AT_LIMIT: reach > max(request.search.max_shift - request.search.coarse, 0.5),
+        Reason.OVERLAP: (displaced > 0.15) | doubtful & (displaced > 0.05),
+        Reason.SHAPE_MISMATCH: doubtful
+        & (_numpy(posterior.candidates.weakest_side.gather(0, top)[0]) < _MISMATCHED_SIDE),
+        Reason.AMBIGUOUS: doubtful,
+    }
+    return judged(offsets, confidence, reasons, _alternatives(posterior)), signs
+
+
+def judged(
+    offsets: np.ndarray,
+    confidence: np.ndarray,
+    reasons: dict[Reason, np.ndarray],
+    alternatives: np.ndarray | None = None,
+) -> Solution:
+    """Groups with a reason go to review, under the first that holds; the others are passed."""
+    solution = Solution.unmoved(len(offsets), Status.UNCHANGED)
+    solution.offsets[:], solution.confidence[:] = offsets, confidence
+    solution.reason[:] = np.select(list(reasons.values()), [REASONS.index(r) for r in reasons])
+    solution.status[offsets.any(axis=1)] = STATUSES.index(Status.ALIGNED)
+    solution.status[solution.reason > 0] = STATUSES.index(Status.REVIEW)
+    if alternatives is not None:
+        solution.alternatives[:] = alternatives
+    return solution
+
+
+def _best_offsets(posterior: Posterior, width: Tensor) -> tuple[Tensor, Tensor]:
+    """The offset with the most overlap to expect, and the chance that it is on the roof."""
+    offset, chance = posterior.offset, posterior.chance
+    overlaps = [
+        chance * (-torch.hypot(*(offset - one[:, None])) / (_BLEND * width)).clamp(min=-30).exp()
+        for one in offset.unbind(1)
+    ]
+    choice = torch.stack([overlap.sum(0) for overlap in overlaps]).max(0).indices
+    weights = torch.stack(overlaps).gather(0, choice.expand(1, *chance.shape))[0]
+    best = (weights * offset).sum(1) / weights.sum(0).clamp(min=1e-30)
+    best = torch.where(posterior.absent > _NO_ROOF, posterior.prior.mean, best)
+    # Moved by a third of its width, a square keeps an IoU of 0.5.
+    on_roof = torch.sigmoid(6 - 20 * torch.hypot(*(offset - best[:, None])) / width)
+    return best, (chance * on_roof).sum(0)
+
+
+def _stays(posterior: Posterior, best: Tensor, min_shift: float) -> Tensor:
+    """Where the neighbours already fit, a group moves only on clear evidence."""
+    xx, _, yy = posterior.prior.spread
+    settled = (torch.hypot(*posterior.prior.mean) < min_shift) & (xx + yy < _SETTLED_SPREAD**2)
+    close = torch.hypot(*posterior.offset) < _SETTLED_REACH * min_shift
+    doubt = (posterior.chance * close).sum(0) + posterior.absent
+    return (torch.hypot(*best) < min_shift) | settled & (doubt > _SETTLED_DOUBT)
+
+
+def _alternatives(posterior: Posterior) -> np.ndarray:
+    chance, index = posterior.chance.topk(ALTERNATIVES, dim=0)
+    offsets = posterior.offset.gather(1, index.expand(2, -1, -1))
+    return _numpy(torch.where(chance > 0, offsets, torch.nan)).T
+
+
+def _within(offsets: np.ndarray, limit: float) -> np.ndarray:
+    return offsets * limit / np.hypot(*offsets.T).clip(min=limit)[:, None]
+
+
+def _logit(chance: np.ndarray) -> np.ndarray:
+    return np.log((chance + 1e-3) / (1.001 - chance))
+
+
+def _numpy(tensor: Tensor) -> np.ndarray:
+    return tensor.cpu().numpy().astype(float)

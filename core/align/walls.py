@@ -1,0 +1,58 @@
+"""Which footprints share a wall, and so must move as one."""
+
+import numpy as np
+import shapely
+from scipy import sparse
+
+from .outlines import Edges, cross
+
+WALL_GAP = 0.1  # metres of sliver or overlap allowed between two footprints' facing edges
+NESTED_GAP = 0.01  # the same for a footprint inside another, which is more often chance
+SHORTEST_WALL = 0.5  # metres; anything less is a touching corner
+_EDGE_PAIRS_AT_ONCE = 500_000
+
+
+def join(polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
+    """A group number for each polygon. `to_ground` is (n, 2, 2), from its CRS to metres."""
+    reach = WALL_GAP / np.linalg.norm(to_ground, axis=1).min()
+    first, second = shapely.STRtree(polygons).query(polygons, "dwithin", reach)
+    first, second = first[first < second], second[first < second]
+    walls = np.zeros(len(first), bool)
+    if len(first):
+        involved, pairs = np.unique([first, second], return_inverse=True)
+        edges = Edges.of(polygons[involved])
+        walls = _shared_lengths(edges, *pairs.reshape(2, -1), to_ground[first]) >= SHORTEST_WALL
+    links = sparse.coo_array((walls[walls], (first[walls], second[walls])), (len(polygons),) * 2)
+    return sparse.csgraph.connected_components(links, directed=False)[1]
+
+
+def _shared_lengths(
+    edges: Edges, first: np.ndarray, second: np.ndarray, to_ground: np.ndarray
+) -> np.ndarray:
+    """Metres of wall between each pair of owners, comparing every edge with every other."""
+    counts = np.bincount(edges.owner)
+    starts = np.cumsum(counts) - counts
+    ends = np.cumsum(counts[first] * counts[second])
+    shared = np.zeros(len(first))
+    for begin in range(0, ends[-1], _EDGE_PAIRS_AT_ONCE):
+        serial = np.arange(begin, min(begin + _EDGE_PAIRS_AT_ONCE, ends[-1]))
+        pair = np.searchsorted(ends, serial, side="right")
+        own, other = np.divmod(ends[pair] - 1 - serial, counts[second[pair]])
+        own, other = edges[starts[first[pair]] + own], edges[starts[second[pair]] + other]
+        corners = np.stack([own.end, other.start, other.end]) - own.start
+        metres = to_ground[pair]
+        corners = corners[..., :1] * metres[..., 0] + corners[..., 1:] * metres[..., 1]
+        shared += np.bincount(pair, _length_alongside(*corners), len(first))
+    return shared
+
+
+def _length_alongside(edge: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """How far the edges from `start` to `end` run beside those from the origin to `edge`."""
+    length = np.hypot(*edge.T)
+    direction = edge / length[:, None]
+    x0, x1 = (start * direction).sum(axis=1), (end * direction).sum(axis=1)
+    y0, y1 = cross(direction, start), cross(direction, end)
+    near, far = x0.clip(0, length), x1.clip(0, length)
+    slope = (y1 - y0) / np.where(x1 == x0, 1, x1 - x0)
+    gap = np.maximum(abs(y0 + slope * (near - x0)), abs(y0 + slope * (far - x0)))
+    return abs(far - near) * (gap <= np.where(x1 < x0, WALL_GAP, NESTED_GAP))

@@ -1,0 +1,279 @@
+"""Align's requests, in the order of a run: Inspect, Join, Measure for each tile, then Solve.
+
+The engine keeps nothing between them. Offsets are metres east and north of the original position.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .engine import Request
+from .imagery import Patch
+
+LARGEST_MAX_SHIFT = 100.0
+ALTERNATIVES = 4
+METHODS = ("auto", "paper", "correlation")
+PAPER_TILE = 512  # pixels: the side of the tile that the paper's offsets are a fraction of
+Table = TypeVar("Table", bound="Rows")
+
+
+class Status(str, enum.Enum):
+    ALIGNED = "aligned"
+    UNCHANGED = "unchanged"
+    REVIEW = "review"
+    NO_IMAGERY = "no_imagery"
+    SKIPPED = "skipped"
+    ACCEPTED = "accepted"
+    MANUAL = "manual"
+    REJECTED = "rejected"
+    GONE = "gone"
+
+
+DECIDED = (Status.ACCEPTED, Status.MANUAL, Status.REJECTED, Status.GONE)  # by a person
+
+
+class Reason(str, enum.Enum):
+    """Why a building is in review."""
+
+    NONE = ""
+    AMBIGUOUS = "ambiguous"  # several positions fit about as well
+    NO_ROOF = "no_roof"  # nothing fits, so it follows its neighbours
+    SHAPE_MISMATCH = "shape_mismatch"  # only part of the outline fits
+    OVERLAP = "overlap"  # its best position is taken by another building
+    AT_LIMIT = "at_limit"  # the roof may lie beyond the largest shift
+    NO_MATCH = "no_match"  # nothing around here fits: cloud, another place or a larger shift
+    UNUSUAL = "unusual"  # unlike the controls or the neighbours, for `paper` and `correlation`
+
+
+STATUSES, REASONS = tuple(Status), tuple(Reason)  # arrays hold indices into these
+
+
+class Rows:
+    """Base of dataclasses whose fields are arrays with a row for each item."""
+
+    def _columns(self: Any) -> list[np.ndarray]:
+        return [getattr(self, field.name) for field in dataclasses.fields(self)]
+
+    def __len__(self) -> int:
+        return len(self._columns()[0])
+
+    def __getitem__(self: Table, rows: np.ndarray | slice) -> Table:
+        return type(self)(*(column[rows] for column in self._columns()))
+
+    def __setitem__(self: Table, rows: np.ndarray, values: Table) -> None:
+        for column, new in zip(self._columns(), values._columns()):
+            column[rows] = new
+
+    @classmethod
+    def concatenate(cls: type[Table], parts: Sequence[Table]) -> Table:
+        return cls(*map(np.concatenate, zip(*(part._columns() for part in parts))))
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """Geometries in the imagery's CRS, as WKB laid end to end."""
+
+    wkb: bytes
+    ends: np.ndarray
+
+    @classmethod
+    def of(cls, geometries: Sequence[bytes]) -> Shapes:
+        return cls(b"".join(geometries), np.cumsum([len(wkb) for wkb in geometries], dtype=int))
+
+    def __len__(self) -> int:
+        return len(self.ends)
+
+    def split(self, rows: np.ndarray | slice = slice(None)) -> list[bytes]:
+        rows = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
+        starts = np.where(rows > 0, self.ends[rows - 1], 0)
+        return [self.wkb[a:b] for a, b in zip(starts.tolist(), self.ends[rows].tolist())]
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Shapes:
+        return Shapes.of(self.split(rows))
+
+
+@dataclass(frozen=True)
+class Buildings(Rows):
+    """Footprints in brief. Those without a usable polygon have no area.
+
+    Attributes:
+        bounds: (n, 4) west, south, east, north in the imagery's CRS.
+        area: (n,) in the square of that CRS's unit.
+        vertex: (n, 2), a point on the outline.
+    """
+
+    bounds: np.ndarray
+    area: np.ndarray
+    vertex: np.ndarray
+
+
+@dataclass(frozen=True)
+class Search:
+    """How to look for roofs. `resolution` is the imagery's own, in metres; 0 if it has none."""
+
+    method: str
+    max_shift: float
+    resolution: float
+
+    @property
+    def coarse(self) -> float:
+        """Metres per pixel of the level at which every offset is tried."""
+        return max(self.resolution, 0.5) / (2 if self.method == "paper" else 1)
+
+    @property
+    def fine(self) -> float:
+        """Metres per pixel of the finest level."""
+        sharp = self.method == "auto" and self.resolution <= 0.31
+        return self.coarse / 2 if sharp else self.coarse
+
+    @property
+    def min_shift(self) -> float:
+        """Metres below which a shift cannot be told from the looseness of a drawn outline."""
+        return float(np.clip(3.5 * (self.resolution or self.fine), 0.3, 1.0))
+
+    @property
+    def margin(self) -> float:
+        """Metres of imagery needed around a footprint, for the search and for filters."""
+        searched = self.max_shift + 14 * self.coarse
+        return max(searched, PAPER_TILE / 2 * self.coarse) if self.method == "paper" else searched
+
+
+@dataclass(frozen=True)
+class Evidence(Rows):
+    """The best few peaks of each group's surface. A group is the buildings that move as one.
+
+    Attributes:
+        offsets: (groups, peaks, 2) float16.
+        spreads: (groups, peaks, 3) float16, each peak's covariance as xx, xy, yy.
+        scores: (groups, peaks) float16, log-likelihood ratios; -inf where there are fewer peaks.
+        weakest_side: (groups, peaks) float16, edge support of the least supported side.
+        seen: (groups,) bool, false where there is no imagery.
+    """
+
+    offsets: np.ndarray
+    spreads: np.ndarray
+    scores: np.ndarray
+    weakest_side: np.ndarray
+    seen: np.ndarray
+
+
+@dataclass(frozen=True)
+class Guide(Rows):
+    """A Gaussian over each group's offset, from controls or a model. NaN where there is none.
+
+    Attributes:
+        mean: (groups, 2).
+        spread: (groups, 3), the covariance as xx, xy, yy.
+    """
+
+    mean: np.ndarray
+    spread: np.ndarray
+
+    @classmethod
+    def absent(cls, groups: int) -> Guide:
+        return cls(np.full((groups, 2), np.nan), np.full((groups, 3), np.nan))
+
+
+@dataclass(frozen=True)
+class Solution(Rows):
+    """A row for each group.
+
+    Attributes:
+        offsets: (groups, 2).
+        confidence: (groups,), the chance of lying on its own roof with an IoU of 0.5 or more.
+        status, reason: (groups,) indices into STATUSES and REASONS.
+        alternatives: (groups, ALTERNATIVES, 2), the likeliest offsets, best first; NaN-padded.
+    """
+
+    offsets: np.ndarray
+    confidence: np.ndarray
+    status: np.ndarray
+    reason: np.ndarray
+    alternatives: np.ndarray
+
+    @classmethod
+    def unmoved(cls, count: int, status: Status) -> Solution:
+        return cls(
+            np.zeros((count, 2)),
+            np.zeros(count),
+            np.full(count, STATUSES.index(status), np.uint8),
+            np.zeros(count, np.uint8),
+            np.full((count, ALTERNATIVES, 2), np.nan, np.float32),
+        )
+
+    def has(self, *statuses: Status) -> np.ndarray:
+        return np.isin(self.status, [STATUSES.index(status) for status in statuses])
+
+
+@dataclass(frozen=True)
+class Inspect(Request[Buildings]):
+    service, parallel = "align.service", True
+    shapes: Shapes
+
+
+@dataclass(frozen=True)
+class Translate(Request[Shapes]):
+    """`shifts` is (n, 2), in the units of the imagery's CRS."""
+
+    service, parallel = "align.service", True
+    shapes: Shapes
+    shifts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Join(Request[np.ndarray]):
+    """Number the groups of footprints that share walls. `to_ground` is (n, 2, 2)."""
+
+    service, parallel = "align.service", True
+    shapes: Shapes
+    to_ground: np.ndarray
+
+
+@dataclass(frozen=True)
+class Measure(Request[Evidence]):
+    """`groups` is (n,), ascending from 0 without gaps. The patch covers `search.margin`."""
+
+    service, parallel = "align.service", True
+    patch: Patch
+    shapes: Shapes
+    groups: np.ndarray
+    search: Search
+    guide: Guide
+
+
+@dataclass(frozen=True)
+class Solve(Request[Solution]):
+    """Place groups that were seen, given their evidence and each other.
+
+    Attributes:
+        groups: (n,) for each shape, ascending from 0 without gaps.
+        to_ground: (groups, 2, 2), from the imagery's CRS to metres.
+        positions: (groups, 3) Earth-centred metres.
+        fixed: (groups, 2) offsets that a person has decided; NaN for the rest.
+    """
+
+    service, parallel = "align.service", True
+    shapes: Shapes
+    groups: np.ndarray
+    to_ground: np.ndarray
+    positions: np.ndarray
+    evidence: Evidence
+    fixed: np.ndarray
+    guide: Guide
+    search: Search
+    min_shift: float
+
+
+@dataclass(frozen=True)
+class Unite(Request[Solution]):
+    """Give all groups the one shift that most of them agree on."""
+
+    service, parallel = "align.service", True
+    solution: Solution
+    min_shift: float

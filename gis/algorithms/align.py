@@ -1,0 +1,125 @@
+"""`roofpin:align`."""
+
+from __future__ import annotations
+
+import functools
+from typing import ClassVar
+
+from qgis.core import (
+    QgsMapLayer,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProcessingLayerPostProcessorInterface,
+    QgsProcessingOutputNumber,
+    QgsProcessingOutputString,
+    QgsProcessingParameterBoolean,
+    QgsProcessingParameterEnum,
+    QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterNumber,
+    QgsProcessingParameterRasterLayer,
+)
+
+from ...core.api.align import LARGEST_MAX_SHIFT, METHODS
+from ..align.options import MOVES, Options
+from ..align.record import Record
+from ..align.run import Alignment, dress
+from .base import Algorithm, Parameters
+from .polygons import POLYGON, chosen_features, polygon_source
+
+
+class Align(Algorithm):
+    """Moves each building footprint onto its roof as this imagery shows it, which on oblique
+    imagery is not its ground position. Footprints are only translated; the input is not changed.
+
+    The result has each offset in metres east and north (rp_dx_m, rp_dy_m), a confidence
+    (rp_conf), a status (rp_status), and for those to review, the reason (rp_reason).
+
+    The method "auto" is the accurate one; "paper" and "correlation" are there for comparison.
+    """
+
+    key, title = "align", "Align footprints to roofs"
+
+    def initAlgorithm(self, configuration: Parameters | None = None) -> None:
+        real = QgsProcessingParameterNumber.Type.Double
+        limits = {"minValue": 0, "maxValue": LARGEST_MAX_SHIFT}
+        self.addParameter(polygon_source("INPUT", "Footprints"))
+        self.addParameter(QgsProcessingParameterRasterLayer("IMAGERY", "Imagery"))
+        self.addParameter(
+            QgsProcessingParameterNumber(
+                "MAX_SHIFT",
+                f"Largest shift (metres, up to {LARGEST_MAX_SHIFT:g})",
+                real,
+                Options.max_shift,
+            )
+        )
+        self.add_advanced(
+            QgsProcessingParameterNumber(
+                "MIN_SHIFT",
+                "Smallest shift (metres; else from the resolution)",
+                real,
+                optional=True,
+                **limits,
+            )
+        )
+        for name, label, choices in (("METHOD", "Method", METHODS), ("MOVE", "Move", MOVES)):
+            self.add_advanced(
+                QgsProcessingParameterEnum(name, label, choices, False, choices[0], False, True)
+            )
+        self.add_advanced(
+            QgsProcessingParameterBoolean(
+                "KEEP_WALLS", "Move buildings that share a wall as one", True
+            )
+        )
+        self.addParameter(QgsProcessingParameterFeatureSink("OUTPUT", "Aligned", POLYGON))
+        self.addOutput(QgsProcessingOutputString("SUMMARY", "Summary"))
+        self.addOutput(QgsProcessingOutputNumber("SHIFT_EAST", "Median shift east (metres)"))
+        self.addOutput(QgsProcessingOutputNumber("SHIFT_NORTH", "Median shift north (metres)"))
+
+    def take_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
+        given_minimum = parameters.get("MIN_SHIFT") not in (None, "")
+        options = Options(
+            max_shift=self.parameterAsDouble(parameters, "MAX_SHIFT", context),
+            min_shift=self.parameterAsDouble(parameters, "MIN_SHIFT", context)
+            if given_minimum
+            else None,
+            method=self.parameterAsEnumString(parameters, "METHOD", context),
+            move=self.parameterAsEnumString(parameters, "MOVE", context),
+            keep_walls=self.parameterAsBoolean(parameters, "KEEP_WALLS", context),
+        )
+        layer, chosen = chosen_features(self, parameters, "INPUT", context)
+        self.refuse_overwriting(layer, parameters)
+        imagery = self.parameterAsRasterLayer(parameters, "IMAGERY", context)
+        self._alignment = Alignment(layer, imagery, options, context.transformContext(), chosen)
+
+    def execute(
+        self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> Parameters:
+        open_sink = functools.partial(self.output_layer, parameters, context)
+        destination, summary = self._alignment.run(open_sink, feedback)
+        feedback.pushInfo(summary.text)
+        if summary.warning:
+            feedback.pushWarning(summary.warning)
+        if context.willLoadLayerOnCompletion(destination):
+            details = context.layerToLoadOnCompletionDetails(destination)
+            details.setPostProcessor(_Dresser(self._alignment.record))
+        east, north = summary.shift
+        return {
+            "OUTPUT": destination,
+            "SUMMARY": summary.text,
+            "SHIFT_EAST": east,
+            "SHIFT_NORTH": north,
+        }
+
+
+class _Dresser(QgsProcessingLayerPostProcessorInterface):
+    _waiting: ClassVar[list[_Dresser]] = []  # QGIS does not keep the Python half alive
+
+    def __init__(self, record: Record) -> None:
+        super().__init__()
+        self._record = record
+        self._waiting.append(self)
+
+    def postProcessLayer(
+        self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
+    ) -> None:
+        dress(layer, self._record)

@@ -1,0 +1,44 @@
+"""Polygon inputs of the algorithms."""
+
+from __future__ import annotations
+
+from qgis.core import (
+    QgsFeatureRequest,
+    QgsProcessing,
+    QgsProcessingAlgorithm,
+    QgsProcessingContext,
+    QgsProcessingFeatureSource,
+    QgsProcessingFeatureSourceDefinition,
+    QgsProcessingParameterFeatureSource,
+    QgsVectorLayer,
+)
+
+from .base import Parameters
+
+POLYGON = QgsProcessing.SourceType.TypeVectorPolygon
+
+
+def polygon_source(
+    name: str, label: str, optional: bool = False
+) -> QgsProcessingParameterFeatureSource:
+    return QgsProcessingParameterFeatureSource(name, label, [POLYGON], optional=optional)
+
+
+def chosen_features(
+    algorithm: QgsProcessingAlgorithm,
+    parameters: Parameters,
+    name: str,
+    context: QgsProcessingContext,
+) -> tuple[QgsVectorLayer | None, list[int] | None]:
+    """A source's layer, and the ids that its selection, filter or limit leaves, if it has any."""
+    value = parameters.get(name)
+    if not isinstance(value, QgsProcessingFeatureSourceDefinition):
+        return algorithm.parameterAsVectorLayer(parameters, name, context), None
+    layer = algorithm.parameterAsVectorLayer({name: value.source}, name, context)
+    if layer is None:
+        return None, None
+    features = algorithm.parameterAsSource(parameters, name, context).getFeatures(
+        QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry),
+        QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks,
+    )
+    return layer, [feature.id() for feature in features]

@@ -1,0 +1,1 @@
+"""Align on QGIS layers: `run.Alignment` is the way in."""

@@ -1,0 +1,207 @@
+"""Reading footprints, with what an earlier run and its review left on them."""
+
+from __future__ import annotations
+
+import itertools
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from qgis.core import (
+    Qgis,
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsCoordinateTransformContext,
+    QgsCsException,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsFeedback,
+    QgsGeometry,
+    QgsRectangle,
+    QgsVectorLayer,
+    QgsVectorLayerFeatureSource,
+    QgsWkbTypes,
+)
+
+from ...core.api.align import STATUSES, Shapes
+from ...core.api.errors import InputError
+from ..engine import check_cancelled
+from . import fields
+
+NO_STATUS = 255
+_STATUS_CODES = {status.value: code for code, status in enumerate(STATUSES)}
+_BATCH = 2000
+_PLAIN_TYPES = (Qgis.WkbType.Polygon, Qgis.WkbType.MultiPolygon)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Footprints as they stand, in the imagery's CRS.
+
+    Attributes:
+        ids: (n,) feature ids.
+        unprojectable: (n,) bool, for those too far away to exist in that CRS.
+        offsets: (n, 2) metres that an earlier run has already moved them.
+        status: (n,) their earlier status as an index into STATUSES, or NO_STATUS.
+    """
+
+    ids: np.ndarray
+    shapes: Shapes
+    unprojectable: np.ndarray
+    offsets: np.ndarray
+    status: np.ndarray
+
+    def __add__(self, other: Reading) -> Reading:
+        ends = np.concatenate([self.shapes.ends, other.shapes.ends + len(self.shapes.wkb)])
+        return Reading(
+            np.concatenate([self.ids, other.ids]),
+            Shapes(self.shapes.wkb + other.shapes.wkb, ends),
+            np.concatenate([self.unprojectable, other.unprojectable]),
+            np.concatenate([self.offsets, other.offsets]),
+            np.concatenate([self.status, other.status]),
+        )
+
+
+class Footprints:
+    """A snapshot of a layer with its unsaved edits. Make it on the layer's thread."""
+
+    def __init__(
+        self,
+        layer: QgsVectorLayer | None,
+        context: QgsCoordinateTransformContext,
+        chosen: Sequence[int] | None = None,
+    ) -> None:
+        """`chosen` holds the ids of the features to work on, if not all."""
+        if layer is None or not layer.isValid():
+            raise InputError("The footprints cannot be opened; choose a polygon layer.")
+        self.name: str = layer.name()
+        if layer.geometryType() not in (Qgis.GeometryType.Polygon, Qgis.GeometryType.Unknown):
+            raise InputError(f"{self.name} does not hold polygons; choose a polygon layer.")
+        if not layer.crs().isValid():
+            raise InputError(f"{self.name} has no CRS; set one in its layer properties.")
+        self.crs, self.fields, self.wkb_type = layer.crs(), layer.fields(), layer.wkbType()
+        self.context = context
+        self.chosen = None if chosen is None else list(chosen)
+        self.count = max(layer.featureCount() if chosen is None else len(chosen), 1)
+        self._source = QgsVectorLayerFeatureSource(layer)
+        self._keys: list[int] = layer.primaryKeyAttributes()
+        whole = (fields.INTEGER, fields.SHORT_INTEGER)
+        whole_key = len(self._keys) == 1 and self.fields.at(self._keys[0]).type() in whole
+        # Unsaved features may lack a key, or repeat one.
+        unique = whole_key and layer.providerType() == "ogr" and not layer.isModified()
+        self.key_field: str | None = self.fields.at(self._keys[0]).name() if unique else None
+        if fields.is_result(self.fields):
+            self._keys = [self.fields.lookupField(fields.SOURCE_ID)]
+            whole_key = self.fields.at(self._keys[0]).type() in whole
+        self.whole_ids: bool = whole_key or not self._keys
+
+    def source_id(self, feature: QgsFeature) -> Any:
+        """What names this feature in the original layer: its primary key, or else its id."""
+        if not self._keys:
+            return feature.id()
+        values = [feature.attribute(index) for index in self._keys]
+        if len(values) > 1:
+            return json.dumps(values, default=str)
+        if self.whole_ids:
+            return values[0] if isinstance(values[0], int) else None
+        return str(values[0])
+
+    def batches(self, feedback: QgsFeedback | None) -> Iterator[list[QgsFeature]]:
+        """The chosen features, whole."""
+        return _batched(self._source.getFeatures(self._request()), feedback)
+
+    def read(self, crs: QgsCoordinateReferenceSystem, feedback: QgsFeedback | None) -> Reading:
+        return self._read(self._source.getFeatures(self._slim(self._request())), crs, feedback)
+
+    def read_others(
+        self,
+        areas: Iterable[QgsRectangle],
+        crs: QgsCoordinateReferenceSystem,
+        feedback: QgsFeedback | None,
+    ) -> Reading:
+        """The features that were not chosen, within areas given in `crs`."""
+        to_own = QgsCoordinateTransform(crs, self.crs, self.context)
+        known = set(self.chosen or ())
+
+        def others() -> Iterator[QgsFeature]:
+            for area in areas:
+                request = QgsFeatureRequest(to_own.transformBoundingBox(area))
+                for feature in self._source.getFeatures(self._slim(request)):
+                    if feature.id() not in known:
+                        known.add(feature.id())
+                        yield feature
+
+        return self._read(others(), crs, feedback)
+
+    def _request(self) -> QgsFeatureRequest:
+        request = QgsFeatureRequest()
+        return request if self.chosen is None else request.setFilterFids(self.chosen)
+
+    def _slim(self, request: QgsFeatureRequest) -> QgsFeatureRequest:
+        indices = map(self.fields.lookupField, (fields.DX, fields.DY, fields.STATUS))
+        return request.setSubsetOfAttributes([index for index in indices if index >= 0])
+
+    def _read(
+        self,
+        features: Iterable[QgsFeature],
+        crs: QgsCoordinateReferenceSystem,
+        feedback: QgsFeedback | None,
+    ) -> Reading:
+        transform = QgsCoordinateTransform(self.crs, crs, self.context)
+        project, plain = not transform.isShortCircuited(), self.wkb_type in _PLAIN_TYPES
+        status_at = self.fields.lookupField(fields.STATUS)
+        offset_at = list(map(self.fields.lookupField, (fields.DX, fields.DY)))
+        moved_before = fields.is_result(self.fields)
+        ids, wkbs, unprojectable, offsets, status = [], [], [], [], []
+        for batch in _batched(features, feedback):
+            for feature in batch:
+                geometry = feature.geometry() if plain else _flattened(feature.geometry())
+                try:
+                    if project and not geometry.isNull():
+                        geometry.transform(transform)
+                except QgsCsException:
+                    unprojectable.append(len(ids))
+                    geometry = QgsGeometry()
+                ids.append(feature.id())
+                wkbs.append(geometry.asWkb().data())
+            if status_at >= 0:
+                status += [_STATUS_CODES.get(str(f.attribute(status_at)), NO_STATUS) for f in batch]
+            if moved_before:
+                offsets += [_number(f.attribute(index)) for f in batch for index in offset_at]
+        count = len(ids)
+        return Reading(
+            np.array(ids, np.int64),
+            Shapes.of(wkbs),
+            np.isin(np.arange(count), unprojectable),
+            np.nan_to_num(np.reshape(offsets, (-1, 2))) if offsets else np.zeros((count, 2)),
+            np.array(status, np.uint8) if status else np.full(count, NO_STATUS, np.uint8),
+        )
+
+
+def _batched(
+    features: Iterable[QgsFeature], feedback: QgsFeedback | None
+) -> Iterator[list[QgsFeature]]:
+    stream = iter(features)
+    while batch := list(itertools.islice(stream, _BATCH)):
+        check_cancelled(feedback)
+        yield batch
+
+
+def _flattened(geometry: QgsGeometry) -> QgsGeometry:
+    """In two dimensions, with straight edges."""
+    if geometry.isNull():
+        return geometry
+    if QgsWkbTypes.flatType(geometry.wkbType()) not in _PLAIN_TYPES:
+        geometry = QgsGeometry(geometry.constGet().segmentize())
+    geometry.get().dropZValue()
+    geometry.get().dropMValue()
+    return geometry
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return 0.0

@@ -1,0 +1,31 @@
+"""What the analyst can choose for a run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...core.api.align import LARGEST_MAX_SHIFT
+from ...core.api.errors import InputError
+
+MOVES = ("each", "together")
+
+
+@dataclass(frozen=True)
+class Options:
+    """Shifts are in metres; without a `min_shift`, it follows from the imagery's resolution."""
+
+    max_shift: float = 15.0
+    min_shift: float | None = None
+    method: str = "auto"
+    move: str = "each"
+    keep_walls: bool = True
+    model: str = ""
+
+    def __post_init__(self) -> None:
+        if not 0 < self.max_shift <= LARGEST_MAX_SHIFT:
+            raise InputError(
+                f"The largest shift must be above 0 and at most {LARGEST_MAX_SHIFT:g} m; "
+                "move a layer that is further off roughly into place first."
+            )
+        if not 0 <= (self.min_shift or 0) < self.max_shift:
+            raise InputError("The smallest shift must be below the largest; lower it.")

@@ -1,0 +1,146 @@
+"""One run of Align, from layers to a result. The dock and the algorithm both use it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from typing import Callable
+
+import numpy as np
+from qgis.core import (
+    QgsCoordinateTransformContext,
+    QgsProcessingFeedback,
+    QgsRasterLayer,
+    QgsRectangle,
+    QgsVectorLayer,
+)
+
+from ...core.api.align import DECIDED, STATUSES, Solution, Status
+from ...core.api.engine import Describe
+from ...core.api.errors import InputError
+from ..engine import ENGINE
+from ..imagery import Imagery
+from ..output import Sink
+from . import fields
+from .footprints import Footprints, Reading
+from .layout import lay_out
+from .options import Options
+from .record import KEY, LayerReference, Record
+from .result import write_result
+from .scene import Scene
+from .style import style_by_status
+from .summary import Summary, summarise
+from .tiles import cut
+
+_NEIGHBOURHOOD = 200.0  # metres around chosen features within which the others inform them
+# Called with fields, geometry type and CRS, and the keywords `key_field` and `metadata`.
+OpenSink = Callable[..., AbstractContextManager[Sink]]
+
+
+class Alignment:
+    """Make it on the layers' thread; `run` it on any."""
+
+    def __init__(
+        self,
+        footprints: QgsVectorLayer,
+        imagery: QgsRasterLayer,
+        options: Options,
+        context: QgsCoordinateTransformContext,
+        chosen: Sequence[int] | None = None,
+    ) -> None:
+        self.footprints = Footprints(footprints, context, chosen)
+        self.imagery = Imagery(imagery, context)
+        self.options = options
+        earlier = Record.of(footprints) if fields.is_result(footprints.fields()) else None
+        original = earlier.footprints if earlier else LayerReference.to(footprints)
+        self.record = Record(original, LayerReference.to(imagery), options)
+        ENGINE.start()
+
+    def run(self, open_sink: OpenSink, feedback: QgsProcessingFeedback) -> tuple[str, Summary]:
+        """The result's source, for QgsVectorLayer, and its summary."""
+
+        def stage(text: str, start: float, end: float) -> Callable[[float], None]:
+            feedback.setProgressText(text)
+            feedback.setProgress(start)
+            return lambda share: feedback.setProgress(start + share * (end - start))
+
+        footprints = self.footprints
+        result_fields = fields.result_fields(footprints.fields, footprints.whole_ids)
+        # Opened first, so that a folder that cannot be written is found before the work is done.
+        with open_sink(
+            result_fields,
+            footprints.wkb_type,
+            footprints.crs,
+            key_field=footprints.key_field,
+            metadata={KEY: self.record.to_json()},
+        ) as sink:
+            stage("Reading footprints", 0, 5)
+            scene, chosen = self._scene(feedback)
+            scene.measure(feedback, stage("Finding roofs", 5, 80))
+            stage("Comparing neighbours", 80, 90)
+            solution = _by_feature(scene, scene.solve(scene.decisions(), feedback))
+            if solution[:chosen].has(Status.NO_IMAGERY, Status.SKIPPED).all():
+                raise InputError(
+                    f"{self.imagery.name} is blank wherever {footprints.name} has footprints; "
+                    "choose imagery that covers them."
+                )
+            progress = stage("Writing", 90, 100)
+            group_of = scene.layout.group_of
+            write_result(footprints, scene.reading, solution, group_of, sink, feedback, progress)
+        together = self.options.move == "together"
+        return sink.destination, summarise(solution[:chosen], self.options.max_shift, together)
+
+    def _scene(self, feedback: QgsProcessingFeedback) -> tuple[Scene, int]:
+        """The scene, and how many of its first rows are the chosen features."""
+        footprints, imagery = self.footprints, self.imagery
+        description = ENGINE.submit(Describe())
+        reading = footprints.read(imagery.crs, feedback)
+        chosen = len(reading.ids)
+        if not chosen:
+            raise InputError(
+                f"{footprints.name} has no features to align; check its filter or selection."
+            )
+        if footprints.chosen is not None:
+            reading += footprints.read_others(
+                self._around(reading, feedback), imagery.crs, feedback
+            )
+        scene = Scene(reading, imagery, self.options, feedback)
+        if not scene.layout.usable[:chosen].any():
+            raise InputError(f"{footprints.name} does not hold polygons; choose a polygon layer.")
+        if (scene.layout.group_of[:chosen] >= 0).any():
+            scene.refuse_coarse_imagery()
+        elif not _decided(reading).any():
+            raise InputError(
+                f"{footprints.name} and {imagery.name} do not overlap; "
+                "choose imagery of this place, or check each layer's CRS."
+            )
+        device = description.wait(feedback).device
+        feedback.pushInfo(f"Aligning on the {device} at {scene.search.fine:.2g} m a pixel.")
+        return scene, chosen
+
+    def _around(self, reading: Reading, feedback: QgsProcessingFeedback) -> list[QgsRectangle]:
+        groups = lay_out(reading, self.imagery, False, feedback).groups
+        return [tile.window for tile in cut(groups, 1, _NEIGHBOURHOOD)]
+
+
+def dress(result: QgsVectorLayer, record: Record) -> None:
+    """Style a result layer and tie it to its run."""
+    style_by_status(result)
+    result.setCustomProperty(KEY, record.to_json())
+
+
+def _decided(reading: Reading) -> np.ndarray:
+    return np.isin(reading.status, [STATUSES.index(status) for status in DECIDED])
+
+
+def _by_feature(scene: Scene, by_group: Solution) -> Solution:
+    """A row for each feature. What was not judged, or was decided by a person, stays put."""
+    layout, reading = scene.layout, scene.reading
+    solution = Solution.unmoved(len(reading.ids), Status.NO_IMAGERY)
+    solution.status[~layout.usable] = STATUSES.index(Status.SKIPPED)
+    solution[layout.members] = by_group[layout.group_of[layout.members]]
+    decided = _decided(reading)
+    solution.status[decided], solution.reason[decided] = reading.status[decided], 0
+    stays = solution.has(Status.NO_IMAGERY, Status.SKIPPED, *DECIDED)
+    solution.offsets[stays] = reading.offsets[stays]
+    return solution

@@ -1,0 +1,135 @@
+"""Footprints measured against imagery, ready to be solved again as decisions come in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Callable
+
+import numpy as np
+from qgis.core import QgsFeedback
+
+from ...core.api.align import (
+    DECIDED,
+    STATUSES,
+    Evidence,
+    Guide,
+    Measure,
+    Search,
+    Solution,
+    Solve,
+    Status,
+    Unite,
+)
+from ...core.api.errors import InputError
+from ...core.api.imagery import Patch
+from ..engine import ENGINE
+from ..imagery import Imagery
+from .footprints import Reading
+from .layout import lay_out
+from .options import Options
+from .tiles import Tile, cut, work_through
+
+_FEWEST_PIXELS_ACROSS = 3
+_REGION_GROUPS = 60_000  # solved at once, which bounds the engine's memory
+_REGION_HALO = 500.0  # metres of neighbours around a region
+
+
+class Scene:
+    """Construct it, `measure` once, then `solve` as often as needed."""
+
+    def __init__(
+        self, reading: Reading, imagery: Imagery, options: Options, feedback: QgsFeedback | None
+    ) -> None:
+        self.reading, self.imagery, self.options = reading, imagery, options
+        self.layout = lay_out(reading, imagery, options.keep_walls, feedback)
+        groups = self.layout.groups
+        middle = groups.vertex[len(groups) // 2] if len(groups) else imagery.extent.center()
+        self.search = Search(options.method, options.max_shift, imagery.native_resolution(*middle))
+        self.min_shift = self.search.min_shift if options.min_shift is None else options.min_shift
+        if options.min_shift is None:
+            self.min_shift = min(self.min_shift, options.max_shift / 4)
+        self.guide = Guide.absent(len(groups))
+        self.tiles = cut(groups, self.search.fine, self.search.margin)
+        self.evidence: Evidence
+
+    def refuse_coarse_imagery(self) -> None:
+        width, pixel = np.median(self.layout.groups.width), self.search.resolution
+        if width < _FEWEST_PIXELS_ACROSS * pixel:
+            raise InputError(
+                f"{self.imagery.name} is too coarse ({pixel:.3g} m a pixel) for buildings about "
+                f"{width:.0f} m wide; use imagery of {width / 10:.1g} m a pixel or finer."
+            )
+
+    def measure(
+        self, feedback: QgsFeedback | None, progress: Callable[[float], None] = lambda share: None
+    ) -> None:
+        def request(tile: Tile, patch: Patch) -> Measure:
+            shapes, groups = self.layout.select(tile.groups)
+            return Measure(patch, shapes, groups, self.search, self.guide[tile.groups])
+
+        done, total = 0, len(self.layout.groups)
+        for tile, found in work_through(
+            self.tiles, self.imagery, self.search.fine, request, feedback
+        ):
+            if not done:
+                self.evidence = found[np.zeros(total, int)]
+            self.evidence[tile.groups] = found
+            done += len(tile.groups)
+            progress(done / total)
+
+    def decisions(self) -> np.ndarray:
+        """(groups, 2) offsets that a person fixed before this scene was read; NaN for the rest."""
+        fixed = np.full((len(self.layout.groups), 2), np.nan)
+        rows = np.isin(self.reading.status, [STATUSES.index(status) for status in DECIDED])
+        rows &= self.layout.group_of >= 0
+        fixed[self.layout.group_of[rows]] = self.reading.offsets[rows]
+        return fixed
+
+    def solve(
+        self, fixed: np.ndarray, feedback: QgsFeedback | None, among: np.ndarray | None = None
+    ) -> Solution:
+        """A row for each group. `fixed` is as `decisions` gives; `among` masks those to use."""
+        groups = self.layout.groups
+        solution = Solution.unmoved(len(groups), Status.NO_IMAGERY)
+        if not len(groups):
+            return solution
+        seen = np.flatnonzero(self.evidence.seen if among is None else self.evidence.seen & among)
+        waiting = []
+        for rows, own in _regions(groups.positions, seen, np.ones(len(seen), bool)):
+            request = Solve(
+                *self.layout.select(rows),
+                groups.to_ground[rows],
+                groups.positions[rows],
+                self.evidence[rows],
+                fixed[rows],
+                self.guide[rows],
+                self.search,
+                self.min_shift,
+            )
+            waiting.append((rows[own], own, ENGINE.submit(request)))
+            if len(waiting) > 1:
+                waiting[-2][2].wait(feedback)
+        for rows, own, call in waiting:
+            solution[rows] = call.wait(feedback)[own]
+        if self.options.move == "together" and len(seen):
+            solution[seen] = ENGINE.call(Unite(solution[seen], self.min_shift), feedback)
+        return solution
+
+
+def _regions(
+    positions: np.ndarray, rows: np.ndarray, own: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Sets of rows, each with a mask of those that it decides; the others are their neighbours."""
+    if own.sum() > _REGION_GROUPS:
+        along = positions[rows, np.ptp(positions[rows[own]], axis=0).argmax()]
+        middle = np.median(along[own])
+        before = along < middle
+        if (own & before).any():
+            for side, near in (
+                (before, along < middle + _REGION_HALO),
+                (~before, along > middle - _REGION_HALO),
+            ):
+                yield from _regions(positions, rows[near], (own & side)[near])
+            return
+    if own.any():
+        yield rows, own

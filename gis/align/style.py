@@ -1,0 +1,42 @@
+"""Result layers, coloured by status."""
+
+from __future__ import annotations
+
+from qgis.core import (
+    QgsCategorizedSymbolRenderer,
+    QgsFillSymbol,
+    QgsRendererCategory,
+    QgsVectorLayer,
+)
+
+from ...core.api.align import Status
+from . import fields
+
+# Told apart without red against green, and bright enough to stand out on imagery.
+COLOURS = {
+    Status.REVIEW: "#ffa600",
+    Status.ALIGNED: "#00e5ff",
+    Status.UNCHANGED: "#ffffff",
+    Status.ACCEPTED: "#5cff8a",
+    Status.MANUAL: "#5cff8a",
+    Status.REJECTED: "#d68cff",
+    Status.GONE: "#ff4d6d",
+    Status.NO_IMAGERY: "#9e9e9e",
+    Status.SKIPPED: "#9e9e9e",
+}
+
+
+def style_by_status(layer: QgsVectorLayer) -> None:
+    categories = []
+    for status, colour in COLOURS.items():
+        look = {
+            "style": "no",
+            "outline_color": colour,
+            "outline_width": "0.7" if status is Status.REVIEW else "0.4",
+            "outline_style": "dash" if status in (Status.GONE, Status.REJECTED) else "solid",
+        }
+        label = status.value.replace("_", " ").capitalize()
+        categories.append(
+            QgsRendererCategory(status.value, QgsFillSymbol.createSimple(look), label)
+        )
+    layer.setRenderer(QgsCategorizedSymbolRenderer(fields.STATUS, categories))

@@ -1,0 +1,60 @@
+"""A run's outcome in a sentence."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...core.api.align import DECIDED, REASONS, Reason, Solution, Status
+
+_COMPASS = (
+    "north",
+    "north-east",
+    "east",
+    "south-east",
+    "south",
+    "south-west",
+    "west",
+    "north-west",
+)
+_WORDS = {
+    (Status.ALIGNED,): "aligned",
+    (Status.UNCHANGED,): "unchanged",
+    (Status.REVIEW,): "to review",
+    DECIDED: "already decided",
+    (Status.NO_IMAGERY,): "without imagery",
+    (Status.SKIPPED,): "skipped",
+}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`shift` is the median in metres east and north; `warning` is empty when all is well."""
+
+    text: str
+    warning: str
+    shift: tuple[float, float]
+    to_review: int
+
+
+def summarise(solution: Solution, max_shift: float, together: bool) -> Summary:
+    counts = {words: int(solution.has(*statuses).sum()) for statuses, words in _WORDS.items()}
+    parts = [f"{count:,} {words}" for words, count in counts.items() if count]
+    judged = solution.has(Status.ALIGNED, Status.UNCHANGED, Status.REVIEW)
+    moved = solution.offsets[judged & solution.offsets.any(axis=1)]
+    east, north = np.median(moved, axis=0).tolist() if len(moved) else (0.0, 0.0)
+    if len(moved):
+        length = np.median(np.hypot(*moved.T))
+        point = _COMPASS[round(math.atan2(east, north) / (math.pi / 4)) % 8]
+        direction = point if math.hypot(east, north) > length / 2 else "in various directions"
+        parts.append(f"{'one shift of' if together else 'median shift'} {length:.1f} m {direction}")
+    lost = np.isin(solution.reason, [REASONS.index(r) for r in (Reason.NO_MATCH, Reason.AT_LIMIT)])
+    warning = ""
+    if lost.sum() > judged.sum() / 2:
+        warning = (
+            f"Most footprints match nothing within {max_shift:g} m: raise the largest shift, "
+            "or check that the imagery shows this place and is free of cloud."
+        )
+    return Summary(", ".join(parts), warning, (east, north), counts["to review"])

@@ -1,0 +1,51 @@
+"""Pick two layers, align, cancel, and get told about bad input."""
+
+from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+
+from support.scenes import Result, write_town
+
+
+def play(analyst):
+    sample, project = write_town(analyst.folder), QgsProject.instance()
+    dock = analyst.open_dock("Align")
+    analyst.click(dock.align_button)
+    assert "Add a polygon layer" in analyst.messages()[0]
+    analyst.iface.messageBar().clearWidgets()
+
+    imagery = project.addMapLayer(QgsRasterLayer(str(sample.imagery), "Synthetic town"))
+    footprints = project.addMapLayer(QgsVectorLayer(str(sample.footprints), "Footprints"))
+    footprints.setOpacity(0.35)
+    analyst.screenshot("1-before")
+    analyst.canvas.setExtent(imagery.extent())
+
+    analyst.click(dock.align_button)
+    analyst.click(dock.task_bar.cancel_button)
+    analyst.wait_until(dock.align_button.isVisible)
+    assert len(project.mapLayers()) == 2
+    assert not list(analyst.folder.glob("*aligned*"))
+
+    analyst.click(dock.align_button)
+    analyst.wait_until(dock.summary.text)
+    result = Result(project.mapLayersByName("Footprints aligned")[0])
+    assert len(result.features) == len(sample.town.roofs)
+    assert result.iou(sample.town.roofs).mean() > 0.93
+    assert result.layer.renderer().classAttribute() == "rp_status"
+    assert "median shift 5." in dock.summary.text()
+    assert "north-east" in dock.summary.text()
+    analyst.screenshot("2-after")
+
+    footprints.selectByExpression("bid < 3")
+    dock.form.footprints.setLayer(footprints)
+    dock.form.scope.setCurrentText("Selected")
+    dock.form.advanced.setCollapsed(False)
+    analyst.click(dock.align_button)
+    analyst.wait_until(dock.summary.text)
+    assert project.mapLayersByName("Footprints aligned 2")[0].featureCount() == 3
+    analyst.screenshot("3-selected")
+
+    analyst.canvas.setExtent(footprints.boundingBoxOfSelected().buffered(20))
+    dock.form.scope.setCurrentText("Visible on the map")
+    analyst.click(dock.align_button)
+    analyst.wait_until(dock.summary.text)
+    assert 3 <= project.mapLayersByName("Footprints aligned 3")[0].featureCount() < 40
+    assert not analyst.messages()

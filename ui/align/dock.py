@@ -1,0 +1,100 @@
+"""Pick two layers, press Align, get a corrected layer."""
+
+from __future__ import annotations
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from qgis.core import Qgis, QgsFeatureRequest, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtWidgets import QPushButton, QVBoxLayout, QWidget
+
+from ...core.api.errors import InputError, RoofPinError
+from ...gis.align.record import Record
+from ...gis.align.run import Alignment, dress
+from ...gis.align.summary import Summary
+from ...gis.output import refuse_replacing, unused_path, vector_file
+from ..dock import Dock, TaskBar, plain_label
+from .form import Form
+
+
+class AlignDock(Dock):
+    def __init__(self, iface: Any) -> None:
+        super().__init__(iface, "Align")
+        self.form = Form()
+        self.align_button = QPushButton("Align")
+        self.task_bar = TaskBar()
+        self.summary = plain_label()
+        self.review_button = QPushButton("Review…")
+        self.review_button.hide()
+        content = QWidget()
+        layout = QVBoxLayout(content)
+        for widget in (
+            self.form,
+            self.align_button,
+            self.task_bar,
+            self.summary,
+            self.review_button,
+        ):
+            layout.addWidget(widget)
+        layout.addStretch()
+        self.set_content(content)
+
+        self.align_button.clicked.connect(self._align)
+        self.review_button.clicked.connect(lambda: self.wants_dock.emit("Review"))
+        self.task_bar.busy.connect(self.align_button.setHidden)
+        self.task_bar.busy.connect(self.form.setDisabled)
+        # A result must not land in the project that is opened next.
+        QgsProject.instance().cleared.connect(self._start_afresh)
+
+    def shut_down(self) -> None:
+        QgsProject.instance().cleared.disconnect(self._start_afresh)
+        super().shut_down()
+
+    def _start_afresh(self) -> None:
+        self.cancel_tasks()
+        self.summary.clear()
+        self.review_button.hide()
+
+    def _align(self) -> None:
+        self._start_afresh()
+        form, context = self.form, QgsProject.instance().transformContext()
+        layer, imagery = form.footprints.currentLayer(), form.imagery.currentLayer()
+        try:
+            if layer is None or imagery is None:
+                raise InputError("Add a polygon layer and an imagery layer to the project first.")
+            alignment = Alignment(layer, imagery, form.options(), context, self._chosen(layer))
+            path = form.output_path() or unused_path(layer, f"{layer.name()} aligned", ".gpkg")
+            refuse_replacing(layer, path)
+        except RoofPinError as error:
+            self.show_error(error)
+            return
+        work = functools.partial(
+            alignment.run, functools.partial(vector_file, path, context=context)
+        )
+        show = functools.partial(self._show_result, path, alignment.record)
+        self.task_bar.follow(self.run_task("Aligning", work, show))
+
+    def _chosen(self, layer: QgsVectorLayer) -> list[int] | None:
+        scope = self.form.scope.currentData()
+        if scope == "selected":
+            return layer.selectedFeatureIds()
+        if scope == "visible":
+            canvas = self.iface.mapCanvas()
+            area = canvas.mapSettings().mapToLayerCoordinates(layer, canvas.extent())
+            return [f.id() for f in layer.getFeatures(QgsFeatureRequest(area).setNoAttributes())]
+        return None
+
+    def _show_result(self, path: Path, record: Record, outcome: tuple[str, Summary]) -> None:
+        source, summary = outcome
+        result = QgsVectorLayer(source, path.stem)
+        dress(result, record)
+        project = QgsProject.instance()
+        project.layerTreeRoot().insertLayer(0, project.addMapLayer(result, False))
+        self.iface.setActiveLayer(result)
+        self.form.output.setFilePath("")  # so that the next run does not replace this result
+        self.summary.setText(f"{summary.text}.\nSaved as {path.name}.")
+        self.summary.setToolTip(str(path.parent))
+        self.review_button.setVisible(summary.to_review > 0)
+        if summary.warning:
+            self.tell(summary.warning, Qgis.MessageLevel.Warning)

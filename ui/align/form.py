@@ -1,0 +1,89 @@
+"""The choices for a run."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from qgis.core import Qgis
+from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsFileWidget, QgsMapLayerComboBox
+from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
+
+from ...core.api.align import LARGEST_MAX_SHIFT
+from ...gis.align.options import Options
+
+
+def layer_picker(kind: Qgis.LayerFilter) -> QgsMapLayerComboBox:
+    picker = QgsMapLayerComboBox()
+    picker.setFilters(kind)
+    picker.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return picker
+
+
+def _choices(**labels: str) -> QComboBox:
+    box = QComboBox()
+    for value, label in labels.items():
+        box.addItem(label, value)
+    return box
+
+
+def _metres(lowest: float, default: float) -> QgsDoubleSpinBox:
+    box = QgsDoubleSpinBox()
+    box.setRange(lowest, LARGEST_MAX_SHIFT)
+    box.setDecimals(1)
+    box.setSuffix(" m")
+    box.setValue(default)
+    box.setClearValue(default)
+    return box
+
+
+class Form(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.footprints = layer_picker(Qgis.LayerFilter.PolygonLayer)
+        self.imagery = layer_picker(Qgis.LayerFilter.RasterLayer)
+        self.scope = _choices(all="All", selected="Selected", visible="Visible on the map")
+        self.max_shift = _metres(0.5, Options.max_shift)
+        self.min_shift = _metres(-0.1, -0.1)
+        self.min_shift.setSingleStep(0.1)
+        self.min_shift.setSpecialValueText("From the resolution")
+        self.method = _choices(
+            auto="Automatic", paper="OMAF as published", correlation="Correlation"
+        )
+        self.move_mode = _choices(each="Each building", together="All by one shift")
+        self.keep_walls = QCheckBox("Keep shared walls together")
+        self.keep_walls.setChecked(True)
+        self.output = QgsFileWidget()
+        self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
+        self.output.setFilter("GeoPackage (*.gpkg)")
+        self.output.lineEdit().setPlaceholderText("A new GeoPackage")
+
+        self.advanced = QgsCollapsibleGroupBox("Advanced")
+        self.advanced.setCollapsed(True)
+        more = QFormLayout(self.advanced)
+        more.addRow("Smallest shift", self.min_shift)
+        more.addRow("Method", self.method)
+        more.addRow("Move", self.move_mode)
+        more.addRow(self.keep_walls)
+        more.addRow("Save as", self.output)
+        layout = QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addRow("Footprints", self.footprints)
+        layout.addRow("Imagery", self.imagery)
+        layout.addRow("Features", self.scope)
+        layout.addRow("Largest shift", self.max_shift)
+        layout.addRow(self.advanced)
+
+    def options(self) -> Options:
+        return Options(
+            max_shift=self.max_shift.value(),
+            min_shift=self.min_shift.value() if self.min_shift.value() >= 0 else None,
+            method=self.method.currentData(),
+            move=self.move_mode.currentData(),
+            keep_walls=self.keep_walls.isChecked(),
+        )
+
+    def output_path(self) -> Path | None:
+        if not self.output.filePath():
+            return None
+        path = Path(self.output.filePath())
+        return path if path.suffix.lower() == ".gpkg" else path.with_name(f"{path.name}.gpkg")
