@@ -28,3 +28,5 @@ bench:
 
 package:
 	python3 scripts/package.py
+
+-include checks.mk

@@ -18,6 +18,7 @@ EPSG = 32637
 CORNER = np.array([400_000.0, 4_100_000.0])  # the south-west one
 _BLOCK = np.array([100.0, 62.0])  # from road to road, metres
 _SHADOW = np.array([-0.35, 0.45])  # per metre of height
+_DRY_GROUND, _GRASS = np.array([(158, 146, 112), (84, 116, 66)], np.float32)
 _ROOF_COLOURS = np.array(
     [(178, 88, 62), (150, 78, 58), (196, 120, 84), (188, 190, 194), (92, 96, 106), (72, 112, 158)]
 )
@@ -124,7 +125,7 @@ class _Canvas:
         self._size, self._random, self._scale = size, random, 2 / resolution
         self._shape = 2 * np.round(size / resolution).astype(int)
         dryness = np.clip(0.45 + 0.22 * self._noise(14) + 0.12 * self._noise(2), 0, 1)[..., None]
-        ground = dryness * np.float32([158, 146, 112]) + (1 - dryness) * np.float32([84, 116, 66])
+        ground = dryness * _DRY_GROUND + (1 - dryness) * _GRASS
         self._pixels = ground.astype(np.uint8)
 
     def _noise(self, metres: float) -> np.ndarray:

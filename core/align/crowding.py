@@ -73,7 +73,8 @@ class Crowding:
         turned = axes @ boxes.axes[small].transpose(0, 2, 1) * boxes.half_sides[small, None]
         half = np.linalg.norm(turned, axis=2)
         touching = boxes.half_sides[large] + half
-        apart = ((touching - abs(gap)) / (2 * half)).clip(0, 1).prod(axis=1) < _NESTED
+        covered = ((touching - abs(gap)) / (2 * half)).clip(0, 1).prod(axis=1)
+        apart = np.flatnonzero(covered < _NESTED)
 
         def both_ways(values: np.ndarray, sign: int = 1) -> Tensor:
             joined = np.concatenate([values[apart], sign * values[apart]]).astype(np.float32)

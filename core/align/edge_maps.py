@@ -11,7 +11,7 @@ from ..imagery import GroundImage
 _CHROMA_GAIN = 3.0  # a roof often differs from the ground in hue more than in brightness
 _SURROUNDINGS = 6.5  # metres: an edge counts by its contrast with a square of this side
 _NOISE = 1.0  # grey levels per pixel
-_SMOOTH = np.float32([0.15, 0.7, 0.15])
+_SMOOTH = np.array([0.15, 0.7, 0.15], np.float32)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ _START_SPACING = 0.01
 _CANNY_THRESHOLDS = 5, 15
 _GUIDE_WEIGHT = 0.01  # loss per squared Mahalanobis distance from the prior
 _GROUPS_AT_ONCE = {"cpu": 48, "cuda": 1024}
-_LAPLACIAN = np.float32([[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]])
+_LAPLACIAN = np.array([[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]], np.float32)
 _CORNERS = ((0, 0), (1, 0), (0, 1), (1, 1))
 
 

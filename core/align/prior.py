@@ -37,7 +37,7 @@ _AT_ONCE = {"cpu": 4096, "cuda": 1 << 20}
 
 
 class _PerGroup:
-    def part(self: Any, groups: slice) -> Self:
+    def part(self, groups: slice) -> Self:
         return type(self)(*(tensor[..., groups] for tensor in vars(self).values()))
 
 

@@ -96,7 +96,9 @@ class Tile:
             scores,
             weakest_side,
         ]
-        return Evidence(*(column.half().cpu().numpy() for column in columns), seen & self.covered())
+        return Evidence(
+            *[column.half().cpu().numpy() for column in columns] + [seen & self.covered()]
+        )
 
     def single_answers(self, offsets: torch.Tensor, scores: torch.Tensor) -> Evidence:
         """For methods that give one (groups, 2) offset in pixels and its (groups,) score."""

@@ -21,7 +21,7 @@ def join(polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
     if len(first):
         involved, pairs = np.unique([first, second], return_inverse=True)
         edges = Edges.of(polygons[involved])
-        walls = _shared_lengths(edges, *pairs.reshape(2, -1), to_ground[first]) >= SHORTEST_WALL
+        walls = _shared_lengths(edges, pairs[0], pairs[1], to_ground[first]) >= SHORTEST_WALL
     links = sparse.coo_array((walls[walls], (first[walls], second[walls])), (len(polygons),) * 2)
     return sparse.csgraph.connected_components(links, directed=False)[1]
 

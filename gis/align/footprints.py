@@ -154,7 +154,8 @@ class Footprints:
         status_at = self.fields.lookupField(fields.STATUS)
         offset_at = list(map(self.fields.lookupField, (fields.DX, fields.DY)))
         moved_before = fields.is_result(self.fields)
-        ids, wkbs, unprojectable, offsets, status = [], [], [], [], []
+        ids: list[int] = []
+        wkbs, unprojectable, offsets, status = [], [], [], []
         for batch in _batched(features, feedback):
             for feature in batch:
                 geometry = feature.geometry() if plain else _flattened(feature.geometry())
