@@ -1,0 +1,1 @@
+"""Finding the object under a click in a photo on overhead imagery."""

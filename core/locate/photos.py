@@ -1,0 +1,121 @@
+"""Decoding photos. The dock shows these same pixels, so the pixel clicked is the pixel used."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageOps
+
+from ..api.errors import InputError
+from ..api.locate import MOST_MEGAPIXELS, Camera, OpenPhoto, PhotoInfo, Point, ReadCameras, View
+from ..engine.job import Job
+from .memo import Memo, file_stamp
+from .pictures import resize
+from .tags import is_airborne, read_camera
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = None  # `_opened` has its own limit, with a clearer refusal
+
+_FORMATS = ("JPEG", "PNG", "TIFF", "HEIF")
+_PREVIEW_SIDE = 4096
+_WORKING_SIDE = 1024
+_photos = Memo(4)
+
+
+@dataclass(frozen=True)
+class Photo:
+    """An upright photo of `size` (width, height), with two smaller (h, w, 3) uint8 copies."""
+
+    size: tuple[int, int]
+    preview: np.ndarray
+    rgb: np.ndarray
+    camera: Camera
+    view: View
+
+    def to_working(self, click: Point) -> np.ndarray:
+        """A click as a place on `rgb`, measured from the picture's corner."""
+        return (np.add(click, 0.5)) * self.rgb.shape[1::-1] / self.size
+
+
+def read_photo(path: str) -> Photo:
+    return _photos.get(file_stamp(path), lambda: decode_photo(path))
+
+
+def decode_photo(path: str) -> Photo:
+    with _opened(path) as image:
+        camera = read_camera(image)
+        airborne = is_airborne(image, camera)
+        stored = image.size
+        image.draft("RGB", (_PREVIEW_SIDE // 2, _PREVIEW_SIDE // 2))
+        image.load()
+        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+            ImageOps.exif_transpose(image, in_place=True)
+        turned = (image.width > image.height) != (stored[0] > stored[1])
+        preview = _shrunk(_eight_bit(image), _PREVIEW_SIDE)
+    rgb = _shrunk(preview, _WORKING_SIDE)
+    if airborne is None:
+        airborne = not _shows_sky(rgb)
+    size = (stored[1], stored[0]) if turned else stored
+    return Photo(size, preview, rgb, camera, View.DRONE if airborne else View.GROUND)
+
+
+@contextlib.contextmanager
+def _opened(path: str) -> Iterator[Image.Image]:
+    name = Path(path).name
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if (megapixels := image.width * image.height / 1e6) > MOST_MEGAPIXELS:
+                raise InputError(
+                    f"{name} has {megapixels:.0f} megapixels and the limit is {MOST_MEGAPIXELS}; "
+                    "use a smaller copy."
+                )
+            yield image
+    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow raises all of these
+        raise InputError(
+            f"{name} is not a complete JPEG, PNG, TIFF or HEIC photo; copy it again."
+        ) from error
+
+
+def _eight_bit(image: Image.Image) -> np.ndarray:
+    if image.mode[0] in "IF":  # one deep band, which `convert` would clip to white
+        image = Image.fromarray(
+            cv2.normalize(np.float32(image), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+        )
+    return np.array(image.convert("RGB"))
+
+
+def _shrunk(rgb: np.ndarray, side: int) -> np.ndarray:
+    scale = side / max(rgb.shape[:2])
+    return rgb if scale >= 1 else resize(rgb, np.multiply(rgb.shape[1::-1], scale))
+
+
+def _shows_sky(rgb: np.ndarray) -> bool:
+    """Whether most of the top edge is smooth, bright and bluish, as ground seldom is."""
+    top = resize(rgb, (64, 64))[:6].astype(float)
+    smooth = np.abs(np.diff(top, axis=1, append=top[:, -1:])).max(axis=2) < 8
+    return bool((smooth & (top[..., 2] > top[..., 0] + 8) & (top[..., 2] > 130)).mean() > 0.6)
+
+
+def open_photo(request: OpenPhoto, job: Job) -> PhotoInfo:
+    photo = read_photo(request.path)
+    preview = photo.preview if request.with_preview else None
+    return PhotoInfo(request.path, photo.size, photo.camera, photo.view, preview)
+
+
+def read_cameras(request: ReadCameras, job: Job) -> list[Camera]:
+    cameras = []
+    for number, path in enumerate(request.paths):
+        job.progress(number / len(request.paths))
+        try:
+            with _opened(path) as image:
+                cameras.append(read_camera(image))
+        except InputError:
+            cameras.append(Camera())
+    return cameras
+
+
+HANDLERS = {OpenPhoto: open_photo, ReadCameras: read_cameras}

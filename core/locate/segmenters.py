@@ -1,0 +1,179 @@
+"""SAM and SAM 2 behind one interface: a costly `encode`, then any number of cheap `predict`s."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from ..api.errors import InputError
+from ..api.locate import Models, Segmenter
+from ..api.locate_models import SAM2
+from ..engine.job import Job
+from .memo import Memo, digest, file_stamp
+from .pictures import resize, to_tensor
+from .weights import load_pretrained, load_tensors
+
+_SAM_SIDE = 1024
+_SAM_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
+_segmenters = Memo(2)
+_embeddings = Memo(32)
+
+
+@dataclass(frozen=True)
+class Mask:
+    """(height, width) logits, positive inside, and the network's own estimate of their IoU."""
+
+    logits: np.ndarray
+    quality: float
+
+    @property
+    def inside(self) -> np.ndarray:
+        return self.logits > 0
+
+    @property
+    def stability(self) -> float:
+        """1 when the outline is sharp; less when it depends on the threshold."""
+        return np.count_nonzero(self.logits > 1) / max(np.count_nonzero(self.logits > -1), 1)
+
+
+class Network(Protocol):
+    def encode(self, rgb: np.ndarray) -> Any: ...
+
+    def decode(
+        self, embedding: Any, points: torch.Tensor, labels: torch.Tensor, box: Any, several: bool
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """(masks, h, w) logits and their qualities, for prompts in a frame of 1024 by 1024."""
+
+
+class Canvas:
+    """One picture, encoded and ready for prompts.
+
+    It is encoded at its own size, rounded to what the network takes and at least `least_side`.
+    Prompts and masks are in pixels of that square: the picture's, times `scale`.
+    """
+
+    def __init__(self, network: Network, rgb: np.ndarray, least_side: int, job: Job) -> None:
+        side = min(max(least_side, 128 * math.ceil(max(rgb.shape) / 128 - 0.25)), _SAM_SIDE)
+        self.shape = (side, side)
+        self.scale = side / np.array(rgb.shape[1::-1])
+        self._network, self._device = network, job.device
+        key = network, side, digest(rgb)
+        self._embedding = _embeddings.get(key, lambda: network.encode(resize(rgb, self.shape)))
+
+    def predict(
+        self, inside: Any, outside: Any = (), box: Any = None, several: bool = True
+    ) -> list[Mask]:
+        """Masks that hold the points `inside` and avoid those `outside`: three, or the best."""
+        scale = _SAM_SIDE / np.array(self.shape[::-1])
+
+        def framed(points: Any) -> torch.Tensor:
+            scaled = np.reshape(points, (-1, 2)) * scale - 0.5
+            return torch.tensor(scaled, dtype=torch.float32, device=self._device)
+
+        labels = torch.tensor([1] * len(inside) + [0] * len(outside), device=self._device)
+        corners = None if box is None else framed(box).flatten()
+        logits, qualities = self._network.decode(
+            self._embedding, framed([*inside, *outside]), labels, corners, several
+        )
+        full = functional.interpolate(logits[None].float(), self.shape, mode="bilinear")[0]
+        return [Mask(*pair) for pair in zip(full.cpu().numpy(), qualities.tolist())]
+
+
+class Sam2:
+    """Runs at the picture's own size, not always at 1024 px: up to 25 times less work."""
+
+    def __init__(self, folder: str, job: Job) -> None:
+        self._model = load_pretrained("Sam2Model", SAM2, folder, job)
+        # Positions need more than bfloat16's three digits.
+        self._model.prompt_encoder.float()
+        self._model.shared_image_embedding.float()
+        self._device, self._dtype = job.device, self._model.no_memory_embedding.dtype
+
+    def encode(self, rgb: np.ndarray) -> Any:
+        side = len(rgb)
+        pixels = to_tensor(rgb[None], self._device).to(self._dtype)
+        model = self._model
+        fine, middle, coarse = model.vision_encoder(pixels).fpn_hidden_states
+        steps = (torch.arange(side // 16, device=self._device) + 0.5) / (side // 16)
+        grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
+        return {
+            "image_embeddings": coarse + model.no_memory_embedding.view(1, -1, 1, 1),
+            "image_positional_embeddings": model.shared_image_embedding(grid)
+            .permute(2, 0, 1)[None]
+            .to(self._dtype),
+            "high_resolution_features": [
+                model.mask_decoder.conv_s0(fine),
+                model.mask_decoder.conv_s1(middle),
+            ],
+        }
+
+    def decode(
+        self, embedding: Any, points: torch.Tensor, labels: torch.Tensor, box: Any, several: bool
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        boxes = None if box is None else box[None, None]
+        sparse, dense = self._model.prompt_encoder(
+            points[None, None], labels[None, None], boxes, None
+        )
+        logits, qualities, *_ = self._model.mask_decoder(
+            **embedding,
+            sparse_prompt_embeddings=sparse.to(self._dtype),
+            dense_prompt_embeddings=dense[..., :1, :1].to(self._dtype),
+            multimask_output=several,
+        )
+        return logits[0, 0], qualities[0, 0]
+
+
+class Sam:
+    """Meta's ViT-B, L or H, told apart by the weights."""
+
+    def __init__(self, weights: Any, name: str, job: Job) -> None:
+        from segment_anything import sam_model_registry
+
+        try:
+            size = _SAM_BY_WIDTH[weights["image_encoder.pos_embed"].shape[-1]]
+            self._model = sam_model_registry[size]()
+            self._model.load_state_dict(weights)
+        except (LookupError, TypeError, RuntimeError) as error:
+            raise InputError(
+                f"{name} is not a SAM checkpoint; choose Meta's ViT-B, ViT-L or ViT-H .pth file."
+            ) from error
+        self._model.eval().requires_grad_(False).to(job.device)
+
+    def encode(self, rgb: np.ndarray) -> Any:
+        square = resize(rgb, (_SAM_SIDE, _SAM_SIDE))
+        return self._model.image_encoder(to_tensor(square[None], self._model.device))
+
+    def decode(
+        self, embedding: Any, points: torch.Tensor, labels: torch.Tensor, box: Any, several: bool
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        prompts = self._model.prompt_encoder
+        sparse, dense = prompts(
+            (points[None], labels[None]), None if box is None else box[None], None
+        )
+        logits, qualities = self._model.mask_decoder(
+            embedding, prompts.get_dense_pe(), sparse, dense, several
+        )
+        return logits[0], qualities[0]
+
+
+def load_segmenter(models: Models, job: Job) -> Network | None:
+    path = models.sam_checkpoint
+    if models.segmenter is Segmenter.NONE:
+        return None
+    if models.segmenter is Segmenter.SAM2:
+        if Path(path).is_file():
+            raise InputError(
+                f"SAM 2 takes a folder, and {Path(path).name} is a file; "
+                "for Meta's .pth files choose the segmenter 'sam'."
+            )
+        return _segmenters.get((path, job.device), lambda: Sam2(path, job))
+    if not Path(path).is_file():
+        raise InputError("The segmenter 'sam' needs Meta's ViT-B, ViT-L or ViT-H .pth file.")
+    return _segmenters.get(
+        (file_stamp(path), job.device),
+        lambda: Sam(load_tensors(path, "a SAM checkpoint"), Path(path).name, job),
+    )

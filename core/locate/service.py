@@ -1,0 +1,94 @@
+"""Locate's requests. Everything costly is remembered, under a fingerprint of what it came from."""
+
+from collections import OrderedDict
+
+import torch
+
+from ..api import locate as api
+from ..api.errors import InputError
+from ..engine.job import Job
+from ..imagery import on_ground_grid
+from .drone import DroneLocator
+from .features import Overhead, load_encoder
+from .leads import Locator
+from .memo import Memo, digest, file_stamp
+from .outlines import draw_outlines, edit_outline, own_grid
+from .photos import Photo, read_photo
+from .segmenters import load_segmenter
+from .street import StreetLocator
+from .trogeo.locator import TroGeoLocator, load_network
+
+_REMEMBERED = 3  # the photo in hand, the one before and the one after
+_searches: OrderedDict[str, api.Search] = OrderedDict()
+_locators, _overheads = Memo(_REMEMBERED), Memo(_REMEMBERED)
+
+
+def make_locator(search: api.Search, photo: Photo, job: Job) -> Locator:
+    models, patch = search.models, search.patch
+    if not patch.pixels[..., 3].any():
+        raise InputError("The imagery has no pixels in the search area; choose another area.")
+    if models.method is api.Method.TROGEO:
+        return TroGeoLocator(search, photo, on_ground_grid(patch, api.TROGEO_RESOLUTION), job)
+    encoder = load_encoder(models.features_folder, job)
+    overhead = _overheads.get((digest(patch), encoder), lambda: Overhead(own_grid(patch), encoder))
+    matcher = DroneLocator if search.view is api.View.DRONE else StreetLocator
+    return matcher(search, photo, overhead, job)
+
+
+def _locator(key: str, search: api.Search, job: Job) -> Locator:
+    return _locators.get(
+        (key, job.device), lambda: make_locator(search, read_photo(search.photo), job)
+    )
+
+
+@torch.inference_mode()
+def load_models(request: api.LoadModels, job: Job) -> None:
+    models = request.models
+    if models.method is api.Method.TROGEO:
+        load_network(models.checkpoint, job)
+    else:
+        load_encoder(models.features_folder, job)
+    load_segmenter(models, job)
+
+
+@torch.inference_mode()
+def prepare(request: api.Prepare, job: Job) -> str:
+    search = request.search
+    load_models(api.LoadModels(search.models), job)  # a bad file is refused before any long work
+    files = [search.photo, search.models.checkpoint]
+    key = digest(search, [file_stamp(path) for path in files if path])
+    _locator(key, search, job)
+    _searches.pop(key, None)
+    _searches[key] = search
+    if len(_searches) > _REMEMBERED:
+        _searches.popitem(last=False)
+    return key
+
+
+@torch.inference_mode()
+def click(request: api.Click, job: Job) -> api.Leads | None:
+    if (search := _searches.get(request.key)) is None:
+        return None
+    return _locator(request.key, search, job).leads(request.click, request.count, job)
+
+
+@torch.inference_mode()
+def outline(request: api.DrawOutlines, job: Job) -> list[api.Outline]:
+    network = load_segmenter(request.models, job)
+    return draw_outlines(request.leads, request.patches, network, request.count, job)
+
+
+@torch.inference_mode()
+def edit(request: api.EditOutline, job: Job) -> bytes:
+    network = load_segmenter(request.models, job)
+    return edit_outline(request.wkb, request.point, request.add, request.patch, network, job)
+
+
+HANDLERS = {
+    api.LoadModels: load_models,
+    api.Prepare: prepare,
+    api.PrepareAhead: prepare,
+    api.Click: click,
+    api.DrawOutlines: outline,
+    api.EditOutline: edit,
+}

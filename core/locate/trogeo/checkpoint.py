@@ -1,0 +1,60 @@
+"""Checkpoints in the authors' layout. Ours add a `roofpin` entry that describes the network."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from ...api.errors import InputError
+from ...api.locate import View
+from ..weights import load_tensors
+from .network import Config, TroGeo
+
+_VERSION = 1
+_PREFIX = "module."
+_KIND = "a TROGeo checkpoint"
+
+
+def read_checkpoint(path: str | Path) -> tuple[TroGeo, dict[str, Any]]:
+    """The network, in float32 on the CPU, and the `roofpin` entry, which may be empty."""
+    saved, name = load_tensors(path, _KIND), Path(path).name
+    try:
+        ours = saved.get("roofpin", {})
+        if ours.get("version", _VERSION) > _VERSION:
+            raise InputError(f"{name} was written by a newer RoofPin; update the plugin.")
+        weights = {key.removeprefix(_PREFIX): value for key, value in saved["state_dict"].items()}
+        with torch.device("meta"):  # skips seconds of random initialisation
+            network = TroGeo(Config(**ours.get("config", {})))
+        network.load_state_dict(weights, strict=True, assign=True)
+    except (AttributeError, KeyError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{name} is not {_KIND}; choose one of the authors' or one that RoofPin trained."
+        ) from error
+    if not network.cross_attention.proj_out.weight.any():
+        raise InputError(f"{name} has not been trained; choose a trained TROGeo checkpoint.")
+    return network.float(), ours
+
+
+def write_checkpoint(path: Path, network: TroGeo, view: View, **extras: Any) -> None:
+    """Whole or not at all."""
+    saved = {
+        "state_dict": {_PREFIX + key: value for key, value in network.state_dict().items()},
+        "roofpin": {
+            "version": _VERSION,
+            "config": asdict(network.config),
+            "view": view.value,
+            **extras,
+        },
+    }
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        with draft.open("wb") as stream:
+            torch.save(saved, stream)
+        draft.replace(path)
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"{path} could not be written; choose a writable folder with free space."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)

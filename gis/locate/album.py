@@ -1,0 +1,78 @@
+"""A folder of photos, and their cameras as a layer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from qgis.core import (
+    QgsCategorizedSymbolRenderer,
+    QgsFeature,
+    QgsFeedback,
+    QgsGeometry,
+    QgsMarkerSymbol,
+    QgsPointXY,
+    QgsRendererCategory,
+    QgsVectorLayer,
+)
+
+from ...core.api.errors import InputError
+from ...core.api.locate import PHOTO_SUFFIXES, Camera, ReadCameras
+from ..engine import ENGINE
+from .area import WGS84
+
+_COLOURS = {"to do": "#ffb000", "done": "#00e5a0"}
+
+
+@dataclass(frozen=True)
+class Album:
+    name: str
+    photos: list[Path]
+    cameras: list[Camera]
+
+
+def read_album(paths: list[Path], feedback: QgsFeedback | None = None) -> Album:
+    """The photos among `paths` and in the folders among them."""
+    files = [file for path in paths for file in (path.iterdir() if path.is_dir() else [path])]
+    photos = sorted(
+        file.resolve()
+        for file in files
+        if file.suffix.lower() in PHOTO_SUFFIXES and not file.name.startswith(".")
+    )
+    if not photos:
+        raise InputError(f"{paths[0].name} holds no JPEG, PNG, TIFF or HEIC photos.")
+    cameras = ENGINE.call(ReadCameras([str(photo) for photo in photos]), feedback)
+    return Album(photos[0].parent.name, photos, cameras)
+
+
+def camera_layer(album: Album) -> QgsVectorLayer:
+    """A scratch layer with a point for each photo that has a position; `number` is from 1."""
+    columns = ("number:integer", "photo:string(0)", "heading:double", "state:string")
+    uri = "&".join([f"Point?crs={WGS84}", *(f"field={column}" for column in columns)])
+    layer = QgsVectorLayer(uri, f"Photos in {album.name}", "memory")
+    layer.setCustomProperty("skipMemoryLayersCheck", 1)  # it is rebuilt from the folder
+    features = []
+    for number, (photo, camera) in enumerate(zip(album.photos, album.cameras), 1):
+        if camera.position:
+            feature = QgsFeature(layer.fields())
+            feature.setAttributes([number, photo.name, camera.heading, "to do"])
+            feature.setGeometry(QgsGeometry.fromPointXY(QgsPointXY(*camera.position)))
+            features.append(feature)
+    layer.dataProvider().addFeatures(features)
+    categories = [
+        QgsRendererCategory(state, QgsMarkerSymbol.createSimple({"color": c, "size": "3"}), state)
+        for state, c in _COLOURS.items()
+    ]
+    layer.setRenderer(QgsCategorizedSymbolRenderer("state", categories))
+    return layer
+
+
+def mark_done(layer: QgsVectorLayer, album: Album, done: set[Path]) -> None:
+    state = layer.fields().lookupField("state")
+    layer.dataProvider().changeAttributeValues(
+        {
+            point.id(): {state: "done" if album.photos[point["number"] - 1] in done else "to do"}
+            for point in layer.getFeatures()
+        }
+    )
+    layer.triggerRepaint()

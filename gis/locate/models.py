@@ -1,0 +1,59 @@
+"""Which models Locate uses, as the analyst has set them."""
+
+from __future__ import annotations
+
+from ...core.api.errors import InputError
+from ...core.api.locate import Method, Models, Segmenter, View
+from ...core.api.locate_models import DINOV2, SAM2, HubModel
+from ..settings import Setting
+
+AUTO = "auto"
+CHECKPOINTS = {view: Setting(f"locate/checkpoint_{view.value}") for view in View}
+CHECKPOINT_LINKS = {
+    View.DRONE: "https://drive.google.com/file/d/1YlWTVGiWNGEEb0b_4rU6RIqSQhLg5FX1/view",
+    View.GROUND: "https://drive.google.com/file/d/1MDEpopjDWDpfbDd2Co0osCoWVAcEiGeN/view",
+}
+SAM_FILE = Setting("locate/sam_file")
+FOLDERS = {DINOV2: Setting("locate/dinov2_folder"), SAM2: Setting("locate/sam2_folder")}
+
+
+def choose_models(
+    view: View,
+    method: str = AUTO,
+    checkpoint: str = "",
+    segmenter: Segmenter = Segmenter.SAM2,
+    sam_checkpoint: str = "",
+) -> Models:
+    """What is not given comes from the settings. `auto` is TROGeo if it has a checkpoint."""
+    checkpoint = checkpoint or CHECKPOINTS[view].get()
+    if method == Method.TROGEO.value and not checkpoint:
+        raise InputError(
+            f"TROGeo needs a checkpoint for {view.value} photos; download it from "
+            f"{CHECKPOINT_LINKS[view]}, or use the method 'match'."
+        )
+    use_trogeo = bool(checkpoint) and method != Method.MATCH.value
+    remembered = SAM_FILE if segmenter is Segmenter.SAM else FOLDERS[SAM2]
+    return Models(
+        method=Method.TROGEO if use_trogeo else Method.MATCH,
+        checkpoint=checkpoint if use_trogeo else "",
+        segmenter=segmenter,
+        sam_checkpoint=sam_checkpoint or remembered.get(),
+        features_folder=FOLDERS[DINOV2].get(),
+    )
+
+
+def missing_downloads() -> list[HubModel]:
+    return [model for model, folder in FOLDERS.items() if not (folder.get() or model.is_present())]
+
+
+def describe_models() -> dict[str, str]:
+    """Each model's name, and where it is."""
+    places = {}
+    for model, setting in FOLDERS.items():
+        chosen = setting.get()
+        absent = f"not found in {chosen}" if chosen else f"not downloaded ({model.megabytes} MB)"
+        places[model.name] = str(model.folder(chosen)) if model.is_present(chosen) else absent
+    for view, setting in CHECKPOINTS.items():
+        places[f"TROGeo, {view.value} photos"] = setting.get() or "not set"
+    places["SAM (ViT-B, L or H)"] = SAM_FILE.get() or "not set"
+    return places

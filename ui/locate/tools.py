@@ -1,0 +1,71 @@
+"""Locate's map tools."""
+
+from __future__ import annotations
+
+from qgis.core import QgsPointXY
+from qgis.gui import QgsMapCanvas, QgsMapMouseEvent, QgsMapTool, QgsMapToolPan, QgsRubberBand
+from qgis.PyQt.QtCore import QPoint, Qt, pyqtSignal
+from qgis.PyQt.QtGui import QColor
+from qgis.PyQt.QtWidgets import QApplication
+
+
+class EditTool(QgsMapToolPan):
+    """A click adds to the outline and a right click cuts from it; a drag still pans."""
+
+    edited = pyqtSignal(QgsPointXY, bool)
+
+    def __init__(self, canvas: QgsMapCanvas) -> None:
+        super().__init__(canvas)
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self._pressed_at = QPoint()
+
+    def flags(self) -> QgsMapTool.Flags:
+        return QgsMapTool.Flags()  # no context menu, since a right click cuts
+
+    def canvasPressEvent(self, event: QgsMapMouseEvent) -> None:
+        self._pressed_at = event.pos()
+
+    def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
+        moved = (event.pos() - self._pressed_at).manhattanLength()
+        if self.isDragging() or moved > QApplication.startDragDistance():
+            super().canvasMoveEvent(event)
+
+    def canvasReleaseEvent(self, event: QgsMapMouseEvent) -> None:
+        if self.isDragging():
+            super().canvasReleaseEvent(event)
+            self.setCursor(Qt.CursorShape.CrossCursor)
+        else:
+            self.edited.emit(event.mapPoint(), event.button() == Qt.MouseButton.LeftButton)
+
+    def canvasDoubleClickEvent(self, event: QgsMapMouseEvent) -> None:
+        """Not a zoom, as it is when panning."""
+
+
+class PoseTool(QgsMapTool):
+    """Two clicks: where the camera stood, then something in the middle of the photo."""
+
+    posed = pyqtSignal(QgsPointXY, QgsPointXY)
+
+    def __init__(self, canvas: QgsMapCanvas) -> None:
+        super().__init__(canvas)
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self._station: QgsPointXY | None = None
+        self.line = QgsRubberBand(canvas)
+        self.line.setColor(QColor("#4cc3ff"))
+        self.line.setWidth(3)
+
+    def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
+        if self._station is not None:
+            self.line.movePoint(event.mapPoint())
+
+    def canvasReleaseEvent(self, event: QgsMapMouseEvent) -> None:
+        if self._station is None:
+            self._station = event.mapPoint()
+            self.line.addPoint(self._station)
+        elif event.mapPoint() != self._station:
+            self.posed.emit(self._station, event.mapPoint())
+
+    def deactivate(self) -> None:
+        self._station = None
+        self.line.reset()
+        super().deactivate()
