@@ -17,6 +17,8 @@ from .interpreter import engine_python, start_program
 from .settings import PLUGIN_ROOT
 
 _POLL_SECONDS = 0.05
+# By default glibc returns each large array to the system, and pays in page faults for the next.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
 
 
 def log(text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
@@ -68,7 +70,7 @@ class _Process:
         python, pipe = engine_python(), subprocess.PIPE
         try:
             self.popen = start_program(
-                [str(python), "-I", str(launcher)], {}, stdin=pipe, stdout=pipe, stderr=pipe
+                [str(python), "-I", str(launcher)], _ALLOCATOR, stdin=pipe, stdout=pipe, stderr=pipe
             )
         except OSError as error:
             raise errors.EngineError(

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from http import HTTPStatus
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsContrastEnhancement,
@@ -21,10 +23,11 @@ from qgis.core import (
 from ..core.api.errors import InputError
 from ..core.api.imagery import Patch
 from .ground import Ground
+from .tile_services import MERCATOR_WIDTH, TILE, Download, blank_placeholders, failed_requests
 
 _READ_ATTEMPTS = 3
+_MOST_CACHED = 256 << 20  # bytes
 _STRETCH_SAMPLE = 250_000  # pixels
-_MERCATOR_WIDTH = 2 * math.pi * 6_378_137
 
 
 class Imagery:
@@ -42,29 +45,36 @@ class Imagery:
         self.extent: QgsRectangle = layer.extent()
         self.ground = Ground(self.crs, context)
         self._provider = layer.dataProvider().clone()
-        self._provider.enableProviderResampling(True)
+        # The mean of palette indices is no colour.
+        self._provider.enableProviderResampling(layer.renderer().type() != "paletted")
         self._provider.setZoomedOutResamplingMethod(QgsRasterDataProvider.ResamplingMethod.Average)
         self._renderer = _renderer(layer, self._provider)
+        self._cache_before = gdal.GetCacheUsed()
         columns, rows = self._provider.xSize(), self._provider.ySize()
         self._pixel = (
             np.array([self.extent.width() / columns, self.extent.height() / rows])
             if columns and rows
             else None
         )
+        self._levels = self._provider.nativeResolutions() if self._pixel is None else []
+
+    @property
+    def is_service(self) -> bool:
+        return self._pixel is None
 
     def native_resolution(self, x: float, y: float) -> float:
         """Ground metres per pixel at a point, or 0 for a service that draws at any scale."""
         metres = np.linalg.norm(self.ground.jacobian(x, y), axis=0)
         if self._pixel is not None:
             return float(np.sqrt(np.prod(self._pixel * metres)))
-        return float(min(self._provider.nativeResolutions(), default=0) * metres.mean())
+        return float(min(self._levels, default=0) * metres.mean())
 
     def turns_to(self, x: np.ndarray) -> np.ndarray:
         """What to add to eastings to bring them to this imagery's side of the antimeridian."""
         if self.crs.isGeographic():
             world = 360.0
         elif self.crs.authid() == "EPSG:3857":
-            world = _MERCATOR_WIDTH
+            world = MERCATOR_WIDTH
         else:
             return np.zeros_like(x)
         return world * np.round((self.extent.center().x() - x) / world)
@@ -80,6 +90,8 @@ class Imagery:
         corner = np.array([self.extent.xMinimum(), self.extent.yMaximum()])
         first = np.floor(([window.xMinimum(), window.yMaximum()] - corner) / step).astype(int)
         last = np.ceil(([window.xMaximum(), window.yMinimum()] - corner) / step).astype(int)
+        if self._levels:
+            first, last = first // TILE * TILE, -(-last // TILE) * TILE
         pixels = np.zeros((*(last - first)[::-1], 4), np.uint8)
 
         # Only whole pixels are asked for: QGIS stretches a block that overhangs the layer.
@@ -89,24 +101,54 @@ class Imagery:
             area = QgsRectangle(*(corner + start * step), *(corner + stop * step))
             (left, top), (right, bottom) = start - first, stop - first
             self._render(area, pixels[top:bottom, left:right])
+            self._limit_cache()
+        if self._levels:
+            blank_placeholders(pixels)
         origin = corner + first * step
         return Patch(pixels, tuple(origin), tuple(step), tuple(first), to_ground)
+
+    def download(self, windows: list[QgsRectangle], resolution: float) -> Download | None:
+        """What reading these windows asks of a tile service; None for any other imagery."""
+        if not self._levels or not windows:
+            return None
+        metres = np.linalg.norm(self.ground.jacobian(*windows[0].center()), axis=0)
+        world = 360 if self.crs.isGeographic() else MERCATOR_WIDTH
+        return Download.of(windows, self._step(resolution / metres)[0], world)
+
+    def _limit_cache(self) -> None:
+        """GDAL would keep what was read, up to a twentieth of the machine's memory."""
+        if gdal.GetCacheUsed() > self._cache_before + _MOST_CACHED:
+            self._provider.reloadData()
+            self._cache_before = gdal.GetCacheUsed()
 
     def _step(self, wanted: np.ndarray) -> np.ndarray:
         """The pixel size to read at, in CRS units, for a wanted one."""
         if self._pixel is not None:
             return self._pixel * np.maximum(np.floor(wanted / self._pixel + 0.05), 1)
-        if levels := self._provider.nativeResolutions():
-            return np.full(2, min(levels, key=lambda size: abs(math.log(size / wanted.min()))))
+        if self._levels:
+            return np.full(
+                2, min(self._levels, key=lambda size: abs(math.log(size / wanted.min())))
+            )
         return 2 ** (np.round(4 * np.log2(wanted)) / 4)  # the same for neighbouring windows
 
     def _render(self, area: QgsRectangle, out: np.ndarray) -> None:
-        for _ in range(_READ_ATTEMPTS):
+        """QGIS draws what it cannot read as transparent, and does not always say so."""
+        for attempt in range(1, _READ_ATTEMPTS + 1):
             feedback = QgsRasterBlockFeedback()
-            block = self._renderer.block(1, area, out.shape[1], out.shape[0], feedback)
-            if not feedback.errors() and block.isValid():
-                out[:] = np.frombuffer(block.data(), np.uint8).reshape(out.shape)
+            gdal.ErrorReset()
+            with failed_requests() as statuses:
+                block = self._renderer.block(1, area, out.shape[1], out.shape[0], feedback)
+            if not block.isValid():
+                continue
+            image = block.image()
+            bits = image.constBits()  # unlike block.data(), this copies nothing
+            bits.setsize(out.size)
+            out[:] = np.frombuffer(bits, np.uint8).reshape(out.shape)
+            trouble = statuses or feedback.errors() or gdal.GetLastErrorType() >= gdal.CE_Failure
+            if not trouble or out[..., 3].all():
                 return
+            if attempt == _READ_ATTEMPTS and set(statuses) == {HTTPStatus.NOT_FOUND}:
+                return  # the service has no imagery there
         raise InputError(
             f"Part of {self.name} could not be read; check that the file is complete "
             "or that the service is reachable."

@@ -90,9 +90,10 @@ class Sink:
 
     def close(self) -> None:
         flushed, cause = self._sink.flushBuffer(), self._sink.lastError()
+        gdal.ErrorReset()
         self.discard()
-        if not flushed:
-            raise _cannot_write(Path(self.destination), cause)
+        if not flushed or gdal.GetLastErrorType() >= gdal.CE_Failure:
+            raise _cannot_write(Path(self.destination), cause or gdal.GetLastErrorMsg())
 
     def discard(self) -> None:
         self._sink = None  # QGIS finishes a file only when its writer is destroyed
@@ -121,9 +122,10 @@ def vector_file(
     options.datasourceOptions = QgsVectorFileWriter.defaultDatasetOptions(options.driverName)
     options.layerOptions = QgsVectorFileWriter.defaultLayerOptions(options.driverName)
     if options.driverName == "GPKG":
-        options.layerOptions += [f"FID={key_field or _unused_name('fid', fields)}"]
+        key, geometry = key_field or _unused_name("fid", fields), _unused_name("geom", fields)
+        options.layerOptions = [f"FID={key}", f"GEOMETRY_NAME={geometry}"]
     elif options.driverName == "CSV":
-        options.layerOptions += ["GEOMETRY=AS_WKT"]
+        options.layerOptions = ["GEOMETRY=AS_WKT", "CREATE_CSVT=YES"]
     merging = options.driverName == "GPKG" and path.exists() and path.stat().st_size > 0
     with staged(path) as draft:
         writer = QgsVectorFileWriter.create(

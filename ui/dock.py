@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import html
 import traceback
+from concurrent.futures import Future, wait
 from typing import Any, Callable
 
 from qgis.core import Qgis, QgsApplication, QgsProcessingFeedback, QgsTask
 from qgis.gui import QgsDockWidget, QgsScrollArea
 from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushButton, QWidget
+from qgis.PyQt.QtWidgets import (
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QMessageBox,
+    QProgressBar,
+    QPushButton,
+    QWidget,
+)
 
 from ..core.api.errors import CancelledError, EngineMissingError, RoofPinError
 from ..gis.engine import log
@@ -55,12 +64,14 @@ class Task(QgsTask):
 
 class Dock(QgsDockWidget):
     wants_dock = pyqtSignal(str)  # asks the plugin to show the dock of this name
+    _question = pyqtSignal(str, Future)
 
     def __init__(self, iface: Any, name: str) -> None:
         super().__init__(f"RoofPin {name}", iface.mainWindow())
         self.setObjectName(f"RoofPin{name}Dock")
         self.iface = iface
         self.tasks: list[Task] = []
+        self._question.connect(self._answer)
 
     def set_content(self, content: QWidget) -> None:
         """Show `content`, scrolling it where the screen is too small."""
@@ -100,6 +111,25 @@ class Dock(QgsDockWidget):
         for task in list(self.tasks):
             task.ended.disconnect()
             task.waitForFinished()
+
+    def ask_from_task(self, notice: str) -> bool:
+        """From a task's thread: show `notice` and wait to hear whether to go on."""
+        answer: Future[bool] = Future()
+        self._question.emit(notice, answer)
+        while not wait([answer], 0.05).done:
+            if any(task.feedback.isCanceled() for task in list(self.tasks)):
+                return False
+        return answer.result()
+
+    def _answer(self, notice: str, answer: Future[bool]) -> None:
+        buttons = QMessageBox.StandardButton
+        box = QMessageBox(
+            QMessageBox.Icon.Question, "RoofPin", notice, buttons.Ok | buttons.Cancel, self
+        )
+        box.setTextFormat(Qt.TextFormat.PlainText)
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.finished.connect(lambda choice: answer.set_result(choice == buttons.Ok))
+        box.open()
 
     def tell(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
         self.iface.messageBar().pushMessage("RoofPin", html.escape(text, quote=False), level, -1)

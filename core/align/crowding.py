@@ -10,11 +10,9 @@ from torch import Tensor
 from .outlines import Edges, cross, translated
 
 _REACH = 6.0  # metres apart at which two footprints may still compete for a roof
-_SLACK = 0.5  # metres of overlap that loose drawing explains
+_SLACK = 0.8  # metres of overlap that loose drawing explains
 _STEEPNESS = 8.0  # per share of the smaller building that is covered
 _NESTED = 0.95  # a footprint covered by this share is a part or a duplicate, and may stay so
-_HARMLESS = 0.01  # share of the smaller building
-_ROUNDS = 12
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,6 @@ class Site:
     polygons: np.ndarray
     groups: np.ndarray
     to_ground: np.ndarray
-
-    def pairs(self, polygons: np.ndarray, metres: float = 0) -> np.ndarray:
-        """(2, n) indices of the polygons of different groups whose boxes come this near."""
-        reach = metres / np.linalg.norm(self.to_ground, axis=1).min()
-        boxes = shapely.box(*(shapely.bounds(polygons) + reach * np.array([-1, -1, 1, 1])).T)
-        pairs = shapely.STRtree(polygons).query(boxes)
-        return pairs[:, self.groups[pairs[0]] < self.groups[pairs[1]]]
 
     def moved(self, rows: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         groups = self.groups[rows]
@@ -65,7 +56,10 @@ class Crowding:
     """How likely a position is to be free, given where the neighbours probably are."""
 
     def __init__(self, site: Site, boxes: Boxes, device: torch.device) -> None:
-        pairs = site.pairs(site.polygons, _REACH)
+        reach = _REACH / np.linalg.norm(site.to_ground, axis=1).min()
+        around = shapely.bounds(site.polygons) + reach * np.array([-1, -1, 1, 1])
+        pairs = shapely.STRtree(site.polygons).query(shapely.box(*around.T))
+        pairs = pairs[:, site.groups[pairs[0]] < site.groups[pairs[1]]]
         small, large = np.where(boxes.area[pairs[0]] < boxes.area[pairs[1]], pairs, pairs[::-1])
         axes = boxes.axes[large]
         to_axes = axes @ site.to_ground[site.groups[large]]
@@ -101,62 +95,3 @@ class Crowding:
             free = taken.mul_(-0.97 * certainty[other]).add_(1)
             log_free.index_add_(0, own, free.log_().T.contiguous())
         return log_free.T.clamp(min=-30).exp()
-
-
-def separate(site: Site, offsets: np.ndarray, give: np.ndarray) -> np.ndarray:
-    """Offsets at which no polygons overlap that did not before.
-
-    Groups are pushed apart in proportion to their (groups,) `give`; 0 holds one in place.
-    """
-    offsets = offsets.copy()
-    moved = site.moved(np.arange(len(site.groups)), offsets)
-    watched = site.pairs(moved, 2.0)
-    watched = watched[:, give[site.groups[watched]].sum(axis=0) > 0]
-    pairs = watched
-    for attempt in range(_ROUNDS):
-        pairs, overlaps = _new_overlaps(site, moved, pairs)
-        if not len(overlaps):
-            break
-        first, second = site.groups[pairs]
-        if attempt < _ROUNDS // 2:
-            push = _way_out(overlaps, moved[pairs[0]], site.to_ground[first])
-        else:  # wedged in; at equal offsets they were apart
-            push = (offsets[second] - offsets[first]) / (_ROUNDS - attempt)
-        share = (give[first] / (give[first] + give[second]))[:, None]
-        change = np.zeros_like(offsets)
-        np.add.at(change, first, push * share)
-        np.add.at(change, second, push * (share - 1))
-        offsets += change
-        changed = change.any(axis=1)[site.groups]
-        moved[changed] = site.moved(np.flatnonzero(changed), offsets)
-        pairs = watched[:, changed[watched].any(axis=0)]
-    return offsets
-
-
-def _new_overlaps(
-    site: Site, moved: np.ndarray, pairs: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    pairs = pairs[:, shapely.intersects(*moved[pairs])]
-    harmless = _HARMLESS * shapely.area(site.polygons[pairs]).min(axis=0, initial=np.inf)
-    before = site.polygons[pairs]
-    met = shapely.intersects(*before)
-    met[met] = shapely.area(shapely.intersection(*before[:, met])) > harmless[met]
-    pairs, harmless = pairs[:, ~met], harmless[~met]
-    overlaps = shapely.intersection(*moved[pairs])
-    real = shapely.area(overlaps) > harmless
-    return pairs[:, real], overlaps[real]
-
-
-def _way_out(overlaps: np.ndarray, polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
-    """The metres that take each polygon out of its overlap, across the overlap's thin side."""
-    points, owner = shapely.get_coordinates(overlaps, return_index=True)
-    middles, centres = (shapely.get_coordinates(shapely.centroid(s)) for s in (overlaps, polygons))
-    local = np.einsum("nij,nj->ni", to_ground[owner], points - middles[owner]) @ [1, 1j]
-    doubled = local**2
-    lengthwise = np.angle(np.bincount(owner, doubled.real) + 1j * np.bincount(owner, doubled.imag))
-    across = 1j * np.exp(0.5j * lengthwise)
-    depth, first = (local / across[owner]).real, np.flatnonzero(np.diff(owner, prepend=-1))
-    thickness = np.maximum.reduceat(depth, first) - np.minimum.reduceat(depth, first)
-    inwards = np.einsum("nij,nj->ni", to_ground, centres - middles) @ [1, 1j]
-    push = across * thickness * np.where((inwards / across).real < 0, -1, 1)
-    return np.column_stack([push.real, push.imag])

@@ -5,35 +5,36 @@ import math
 import torch
 from torch import Tensor
 
-from .edge_maps import doubled
+from .edge_maps import EdgeMaps, doubled
 from .peaks import Peaks
 
 # Log-likelihood ratio per unit of each cue, against there being no roof to find.
-# scripts/fit_align.py fits them.
+# tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": 0.07,
-    "prominence": 0.74,
-    "height": 12.5,
-    "breadth": 0.31,
-    "weakest_side": 4.1,
-    "brighter_outside": -1.7,
-    "redness": 0.5,
+    "constant": -0.22,
+    "prominence": 0.98,
+    "height": 8.92,
+    "breadth": 0.47,
+    "weakest_side": 4.12,
+    "brighter_outside": -1.22,
+    "redness": 0.31,
+    "light_around": -1.63,
 }
-_REDNESS_UNIT = 7.0  # of Lab's a axis; the cue saturates at two of these
-_INSIDE_EVERY = 4
+_REDNESS_UNIT = 7.0  # levels of Cr; the cue saturates at two of these
+_OUTSIDE = 1.8  # pixels
+_SPARSER = 3
 
 
 def measure_cues(
-    traits: Tensor, peaks: Peaks, points: Tensor, normals: Tensor, depth: Tensor
+    maps: EdgeMaps, peaks: Peaks, points: Tensor, normals: Tensor, depth: Tensor
 ) -> dict[str, Tensor]:
     """Each cue of WEIGHTS as (groups, peaks).
 
     Args:
-        traits: see `EdgeMaps`.
         points, normals: (groups, n, 2), spread evenly along the outlines, in coarse pixels.
         depth: (groups,), about how far it is from the outline to the middle of a roof.
     """
-    width, channels = traits.shape[1:]
+    width, channels = maps.traits.shape[1:]
     shifts = (peaks.pixel[1] * width + peaks.pixel[0]).int()
 
     def sample(table: Tensor, at: Tensor) -> Tensor:
@@ -46,20 +47,28 @@ def measure_cues(
     readers = points.new_zeros(*points.shape[:2], channels, 5)
     readers[:, :, :2, :4] = doubled(normals)[..., None] * sides[:, :, None]
     readers[:, :, 2:4, 4] = normals / points.shape[1]
-    along_rim = sample(traits.view(-1, channels), points) @ readers.flatten(1, 2)
+    along_rim = sample(maps.traits.view(-1, channels), points) @ readers.flatten(1, 2)
 
-    inside = (points - 0.5 * depth[:, None, None] * normals)[:, ::_INSIDE_EVERY]
-    redness = sample(traits.view(-1, channels)[:, 4], inside).mean(-1)
+    inside = (points - 0.5 * depth[:, None, None] * normals)[:, ::_SPARSER]
+    outside = (points + _OUTSIDE * normals)[:, ::_SPARSER]
+    redness = sample(maps.redness.flatten(), inside).float().mean(-1) / _REDNESS_UNIT
+    light = sample(maps.lightness.flatten(), outside).float().add_(10).log_().mean(-1)
     real = peaks.height.isfinite()
-    usual = (redness * real).sum(1, keepdim=True) / real.sum(1, keepdim=True).clamp(min=1)
+
+    def unusual(values: Tensor) -> Tensor:
+        return values - (values * real).sum(1, keepdim=True) / real.sum(1, keepdim=True).clamp(
+            min=1
+        )
+
     return {
         "constant": torch.ones_like(redness),
         "prominence": (peaks.height - peaks.floor) / peaks.deviation,
         "height": peaks.height,
         "breadth": peaks.breadth,
-        "weakest_side": along_rim[..., :4].amin(-1),
+        "weakest_side": (along_rim[..., :4] + (sides.sum(1) == 0)[:, None]).amin(-1),
         "brighter_outside": along_rim[..., 4],
-        "redness": ((redness - usual) / _REDNESS_UNIT).clamp(-2, 2),
+        "redness": unusual(redness).clamp(-2, 2),  # as against the green of plants
+        "light_around": unusual(light).clamp(-1, 1),  # a roof has its shadow beside it
     }
 
 

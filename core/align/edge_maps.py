@@ -8,7 +8,7 @@ import torch
 
 from ..imagery import GroundImage
 
-_CHROMA_GAIN = 3.0  # a roof often differs from the ground in hue more than in brightness
+_CHROMA_GAIN = 3.5  # a roof often differs from the ground in hue more than in brightness
 _SURROUNDINGS = 6.5  # metres: an edge counts by its contrast with a square of this side
 _NOISE = 1.0  # grey levels per pixel
 _SMOOTH = np.array([0.15, 0.7, 0.15], np.float32)
@@ -24,22 +24,28 @@ class EdgeMaps:
     Attributes:
         fine: (2, height, width), on the image's own grid.
         coarse: (2, height / pooling, width / pooling).
-        traits: on the coarse grid, channels last: the two of `coarse`, the direction (x, y) in
-            which the image brightens, and redness as against the green of plants.
+        traits: on the coarse grid, channels last: the two of `coarse`, and the direction (x, y)
+            in which the image brightens.
+        lightness, redness: on the coarse grid, the image's Y and Cr as bytes.
     """
 
     fine: torch.Tensor
     coarse: torch.Tensor
     traits: torch.Tensor
+    lightness: torch.Tensor
+    redness: torch.Tensor
     pooling: int
 
 
 def edge_maps(image: GroundImage, pooling: int, device: torch.device) -> EdgeMaps:
-    lightness, *chroma = cv2.split(cv2.cvtColor(image.rgb, cv2.COLOR_RGB2Lab))
+    lightness, *chroma = cv2.split(cv2.cvtColor(image.rgb, cv2.COLOR_RGB2YCrCb))
     dx, dy = _gradients(lightness, 1)
     xx, yy, xy = dx * dx, dy * dy, dx * dy
     for channel in chroma:
-        cx, cy = _gradients(channel, _CHROMA_GAIN)
+        # At the fine level, colour is mostly compression and dithering noise.
+        cx, cy = _gradients(
+            cv2.GaussianBlur(channel, (3, 3), 0) if pooling > 1 else channel, _CHROMA_GAIN
+        )
         cv2.accumulateSquare(cx, xx)
         cv2.accumulateSquare(cy, yy)
         cv2.accumulateProduct(cx, cy, xy)
@@ -60,11 +66,21 @@ def edge_maps(image: GroundImage, pooling: int, device: torch.device) -> EdgeMap
     np.divide(along, scale, out=fine[0])
     np.divide(across, scale, out=fine[1])
     strength += 2 * _NOISE
-    planes = [*fine, dx / strength, dy / strength, chroma[0].astype(np.float32)]
-    planes = [_pooled(plane, pooling) for plane in planes]
-    coarse = fine if pooling == 1 else np.stack(planes[:2])
-    tensors = [torch.from_numpy(part).to(device) for part in (fine, coarse, cv2.merge(planes))]
-    return EdgeMaps(tensors[0], tensors[1], tensors[2], pooling)
+    dx /= strength
+    dy /= strength
+    traits = [_pooled(plane, pooling) for plane in (*fine, dx, dy)]
+
+    def tensor(array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(device)
+
+    return EdgeMaps(
+        fine=tensor(fine),
+        coarse=tensor(fine if pooling == 1 else np.stack(traits[:2])),
+        traits=tensor(cv2.merge(traits)),
+        lightness=tensor(_pooled(lightness, pooling)),
+        redness=tensor(_pooled(chroma[0], pooling)),
+        pooling=pooling,
+    )
 
 
 def _gradients(channel: np.ndarray, gain: float) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from torch import Tensor
 
 _COUNT = 24
-_NEAR = 25.0  # metres beyond which weights fall with distance
+_NEAR = 15.0  # metres beyond which weights fall with distance
 _FAR = 3000.0  # metres beyond which another group says little
 _VOTERS = 11
 _AGREEMENT = 3.0  # metres between offsets that vote for each other

@@ -51,20 +51,23 @@ class Edges(Rows):
 
     @classmethod
     def of(cls, polygons: np.ndarray) -> Edges:
-        _, points, offsets = shapely.to_ragged_array(polygons, include_z=False, include_m=False)
-        ring, _ = ranks_within(np.diff(offsets[0]))
-        part, rank = ranks_within(np.diff(offsets[1]))
-        owner = part if len(offsets) == 2 else ranks_within(np.diff(offsets[2]))[0][part]
-        real = (ring[1:] == ring[:-1]) & (points[1:] != points[:-1]).any(axis=1)
-        start, end, ring = points[:-1][real], points[1:][real], ring[1:][real]
-        anchor = points[offsets[0][ring]]
-        turning = np.bincount(ring, cross(start - anchor, end - anchor), len(part))
-        backwards = ((turning > 0) != (rank == 0))[ring, None]
+        points = shapely.get_coordinates(polygons)
+        sizes, owner, is_shell = _rings(polygons, points)
+        ring, rank = ranks_within(sizes)
+        real = np.flatnonzero((rank[1:] > 0) & (points[1:] != points[:-1]).any(axis=1))
+        start, end, ring = points.take(real, 0), points.take(real + 1, 0), ring[real]
+        anchor = points.take(real - rank[real], 0)
+        turning = np.bincount(ring, cross(start - anchor, end - anchor), len(sizes))
+        backwards = ((turning > 0) != is_shell)[ring, None]
         return cls(np.where(backwards, end, start), np.where(backwards, start, end), owner[ring])
 
     @property
     def lengths(self) -> np.ndarray:
         return np.hypot(*(self.end - self.start).T)
+
+    @property
+    def normals(self) -> np.ndarray:
+        return (self.end - self.start)[:, ::-1] * [1, -1] / self.lengths[:, None]
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """For each owner, the sum of its edges' values."""
@@ -107,9 +110,8 @@ class Edges(Rows):
 
     def _rim(self, edge: np.ndarray, fractions: np.ndarray, lengths: np.ndarray) -> Rim:
         along = self.end - self.start
-        normals = along[:, ::-1] * [1, -1] / self.lengths[:, None]
         points = self.start.take(edge, 0) + fractions[:, None] * along.take(edge, 0)
-        return Rim(points, normals.take(edge, 0), lengths, self.owner[edge])
+        return Rim(points, self.normals.take(edge, 0), lengths, self.owner[edge])
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,22 @@ class Rim(Rows):
     normals: np.ndarray
     lengths: np.ndarray
     owner: np.ndarray
+
+
+def _rings(polygons: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each ring's number of points, its polygon, and whether it is a shell rather than a hole."""
+    counts = shapely.get_num_coordinates(polygons)
+    owner, rank = ranks_within(counts)
+    # Taking polygons apart is slow, and needless where the first point recurs only at the end.
+    back = (points == points.take(np.arange(len(points)) - rank, 0)).all(axis=1)
+    single = (np.bincount(owner, back) == 2) & back[np.cumsum(counts) - 1]
+    parts, whole = shapely.get_parts(polygons[~single], return_index=True)
+    rings, part = shapely.get_rings(parts, return_index=True)
+    owners = np.concatenate([np.flatnonzero(single), np.flatnonzero(~single)[whole[part]]])
+    sizes = np.concatenate([counts[single], shapely.get_num_coordinates(rings)])
+    is_shell = np.concatenate([single[single], np.diff(part, prepend=-1) > 0])
+    order = np.argsort(owners, kind="stable")
+    return sizes[order], owners[order], is_shell[order]
 
 
 def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:

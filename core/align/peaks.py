@@ -1,6 +1,7 @@
 """The coarse level: each group's whole surface, reduced to its best peaks."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from .surfaces import correlate
 _PEAKS_PER_METRE = 1.6  # of the largest shift
 _FEWEST_PEAKS, _MOST_PEAKS = 8, 96
 _SHARPNESS = 3.0  # of a peak's likelihood, per deviation of its surface
+_RIGHT_ANGLED = 0.6  # 1 for a rectangle, 0 for a circle
 _WINDOW = 2  # pixels around a peak that belong to it
 
 
@@ -48,17 +50,14 @@ def peak_count(max_shift: float) -> int:
 
 def find_peaks(maps: Tensor, edges: Edges, radius: float, count: int, job: Job) -> Peaks:
     """Search `radius` pixels around each owner of `edges`, on (2, height, width) edge maps."""
-    rim = edges.dense_points(1.5)
-    shares = rim.lengths / edges.sums(edges.lengths)[rim.owner]
-    weights = doubled(torch.from_numpy(rim.normals)).numpy() * shares[:, None]
-    reach = int(radius) + _WINDOW
+    reach = int(radius) + 1
     side = 2 * reach + 1
     grid, window = square_grid(reach, maps.device), square_grid(_WINDOW, maps.device)
     outside = torch.where(grid.float().norm(dim=0) <= radius, 0, -10.0).view(side, side)[1:-1, 1:-1]
     around = window[1] * side + window[0]
 
     batches = []
-    for owners, surfaces in correlate(maps, rim, weights, reach, job):
+    for owners, surfaces in _surfaces(maps, edges, reach, job):
         flat = surfaces.flatten(1)
         height, index = _highest_maxima(flat.view(-1, side, side), outside, count)
         nearby = (index[..., None] + around).clamp_(0, side**2 - 1)
@@ -76,6 +75,36 @@ def find_peaks(maps: Tensor, edges: Edges, radius: float, count: int, job: Job) 
     pixel = grid[:, index]
     height = torch.where(height > -5, height, -torch.inf)
     return Peaks(pixel, pixel + centre, spread, mass.log(), height, floor, deviation)
+
+
+def _surfaces(
+    maps: Tensor, edges: Edges, reach: int, job: Job
+) -> Iterator[tuple[np.ndarray, Tensor]]:
+    """The mean edge strength across each outline.
+
+    The doubled normals of a right-angled outline all lie on one line, so for most buildings one
+    blend of the two maps does the work of both.
+    """
+    directions = doubled(torch.from_numpy(edges.normals)).numpy() @ [1, 1j]
+    shares = edges.lengths / edges.sums(edges.lengths)[edges.owner]
+    fourfold = shares * directions**2
+    squareness = edges.sums(fourfold.real) + 1j * edges.sums(fourfold.imag)
+    for square in (True, False):
+        chosen = (abs(squareness) >= _RIGHT_ANGLED) == square
+        owners, some = np.flatnonzero(chosen), edges[chosen[edges.owner]]
+        if not len(owners):
+            continue
+        some = replace(some, owner=np.searchsorted(owners, some.owner))
+        rim = some.dense_points(1.5)
+        weights = doubled(torch.from_numpy(rim.normals)).numpy()
+        weights *= (rim.lengths / some.sums(some.lengths)[rim.owner])[:, None]
+        mix = None
+        if square:
+            angles = np.angle(squareness[owners]) / 2
+            mix = np.column_stack([np.cos(angles), np.sin(angles)])
+            weights = np.einsum("nc,nc->n", weights, mix.take(rim.owner, 0))[:, None]
+        for batch, surfaces in correlate(maps, rim, weights, reach, job, mix):
+            yield owners[batch], surfaces
 
 
 def square_grid(reach: int, device: torch.device) -> Tensor:

@@ -22,13 +22,12 @@ from . import gaussians
 from .crowding import Crowding
 from .neighbours import Neighbours
 
-ROUNDS = 12
+ROUNDS = 14
 SEAM_ROUNDS = (3, 6)
-CROWDING_ROUNDS = (5, 7, 9, 11)
-_PRUNING_ROUND, _KEPT_PEAKS = 4, 8
+CROWDING_ROUNDS = (6, 9, 12)
+_PRUNING_ROUND, _KEPT_PEAKS = 2, 10
 _DRAWING_NOISE = 0.15**2  # m2, between an outline as drawn and the edges in the image
-_PEAK_SPREAD = 0.4  # share of a peak's covariance that is real uncertainty
-_TAIL_SHARE, _TAIL_SCALE, _TAIL_VARIANCE, _TAIL_VOICE = 0.15, 3.0, 1.0, 0.5
+_TAIL_SHARE, _TAIL_SCALE, _TAIL_VARIANCE, _TAIL_VOICE = 0.2, 3.0, 1.0, 0.35
 _STRAY_SHARE = 0.01  # of groups that have nothing to do with their neighbours
 _USUAL_VARIANCE, _USUAL_VOICE = 4.0, 0.3  # the spread assumed before any neighbour is heard
 _LEAST_VARIANCE = 0.02
@@ -99,7 +98,7 @@ def infer(request: Solve, neighbours: Neighbours, crowding: Crowding, job: Job) 
     scores = tensor(evidence.scores)
     candidates = Candidates(
         tensor(evidence.offsets),
-        gaussians.widened(_PEAK_SPREAD * tensor(evidence.spreads), _DRAWING_NOISE),
+        gaussians.widened(tensor(evidence.spreads), _DRAWING_NOISE),
         scores.clamp(max=30).exp(),
         torch.ones_like(scores),
         tensor(evidence.weakest_side),

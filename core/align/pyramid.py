@@ -13,6 +13,7 @@ from .refine import refine
 from .tile import Tile
 
 REFINED_PEAKS = 3
+_LONG_OUTLINE = 150.0  # metres
 _RIM_POINTS = 48
 _GROUPS_AT_ONCE = {"cpu": 64, "cuda": 8192}
 _BLANK = 2e-4  # a surface that varies less than this comes from imagery of one colour
@@ -39,11 +40,16 @@ def measure_with_cues(request: Measure, job: Job) -> tuple[Evidence, dict[str, T
         job.check()
         rows = slice(start, start + size)
         some, outline = peaks.rows(rows), (points[rows], normals[rows])
-        batches.append(measure_cues(maps.traits, some, *outline, depths[rows]))
-        if REFINED_PEAKS:
+        batches.append(measure_cues(maps, some, *outline, depths[rows]))
+        if tile.pooling > 1 and REFINED_PEAKS:
             # `some` is a view, so this updates `peaks`.
             offsets, spreads = some.offset[..., :REFINED_PEAKS], some.spread[..., :REFINED_PEAKS]
             offsets[:], spreads[:] = refine(maps, offsets, some.deviation, *outline)
     cues = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
+    scores = score(cues)
+    # The cues are means along the outline. On a very long one, small differences are significant.
+    perimeters = tensor(tile.edges.sums(tile.edges.lengths) * tile.resolution)
+    best = scores.amax(1, keepdim=True).clamp(min=-99)
+    scores = best + (scores - best) * (perimeters[:, None] / _LONG_OUTLINE).clamp(min=1).sqrt()
     seen = (peaks.deviation[:, 0] > _BLANK).cpu().numpy()
-    return tile.evidence(peaks.offset, peaks.spread, score(cues), cues["weakest_side"], seen), cues
+    return tile.evidence(peaks.offset, peaks.spread, scores, cues["weakest_side"], seen), cues

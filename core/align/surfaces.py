@@ -13,13 +13,19 @@ _FFT_SIZES = np.array([size << power for power in range(4, 12) for size in (4, 5
 
 
 def correlate(
-    maps: torch.Tensor, rim: Rim, weights: np.ndarray, reach: int, job: Job
+    maps: torch.Tensor,
+    rim: Rim,
+    weights: np.ndarray,
+    reach: int,
+    job: Job,
+    mix: np.ndarray | None = None,
 ) -> Iterator[tuple[np.ndarray, torch.Tensor]]:
     """Sum `weights * maps` along each outline, for every whole-pixel offset up to `reach`.
 
     Args:
         maps: (channels, height, width), covering every point of `rim` by `reach + 1` pixels.
-        weights: (points, channels).
+        weights: (points, channels), or (points, 1) with `mix`.
+        mix: (owners, 2), to correlate with each owner's own blend of two channels.
 
     Yields:
         Batches of owners and their (owners, 2 * reach + 1, 2 * reach + 1) surfaces, indexed by
@@ -50,7 +56,11 @@ def correlate(
         for start in range(0, len(alike), batch):
             job.check()
             owners = alike[start : start + batch]
-            spectra = torch.fft.rfft2(windows.index_select(0, window_starts[owners]))
+            pixels = windows.index_select(0, window_starts[owners])
+            if mix is not None:
+                shares = pixels.new_tensor(mix[owners])[..., None, None]
+                pixels = (pixels[:, :1] * shares[:, :1]).addcmul_(pixels[:, 1:], shares[:, 1:])
+            spectra = torch.fft.rfft2(pixels)
             spectra *= torch.fft.rfft2(templates[start : start + batch], (size, size))
             surfaces = torch.fft.irfft2(sum(spectra.unbind(1)[1:], spectra[:, 0]), (size, size))
             yield owners, surfaces[:, -2 * reach - 1 :, -2 * reach - 1 :]

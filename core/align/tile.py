@@ -34,7 +34,9 @@ class Tile:
         edges = Edges.of(polygons)
         # Start and end trade places because rows run down, which mirrors every ring.
         end, start = (image.to_pixels(ends) / pooling for ends in (edges.start, edges.end))
-        edges = Edges(start, end, request.groups[edges.owner])
+        owner = request.groups[edges.owner]
+        # Sorted, so that it does not matter where a file begins its rings.
+        edges = Edges(start, end, owner)[np.lexsort([*start.round(3).T, owner])]
         # The patch of a very large group holds only a part of it.
         margin = search.max_shift / (image.resolution * pooling) + 5
         size = np.array(image.valid.shape[::-1]) // pooling

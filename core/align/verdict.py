@@ -6,26 +6,24 @@ from torch import Tensor
 
 from ..api.align import ALTERNATIVES, REASONS, STATUSES, Reason, Solution, Solve, Status
 from ..engine.job import Job
-from . import gaussians
-from .crowding import Boxes, Crowding, Site, separate
+from .crowding import Boxes, Crowding, Site
 from .neighbours import Neighbours
 from .outlines import polygons_of
 from .prior import Posterior, infer
+from .separation import separate, within
 
-PASS_CONFIDENCE = 0.9
-# Log-odds of being on the roof per unit of each sign. scripts/fit_align.py fits them.
+PASS_CONFIDENCE = 0.95
+# Log-odds of being on the roof per unit of each sign. tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": 0.0,
-    "agreement": 1.0,
-    "presence": 0.0,
-    "neighbours": 0.0,
-    "vagueness": 0.0,
-    "size": 0.0,
-    "displaced": 0.0,
+    "constant": -2.41,
+    "agreement": 0.74,
+    "neighbours": 1.45,
+    "size": 0.37,
+    "displaced": -3.83,
 }
-_NO_ROOF = 0.5  # chance of absence from which a group follows its neighbours
-_NO_MATCH = 0.45  # the neighbourhood's mean agreement below which nothing is passed
-_BLEND = 0.2  # of a building's width: peaks this near each other are blended
+_NO_ROOF = 0.7  # chance of absence from which a group follows its neighbours
+_NO_MATCH = 0.55  # the neighbourhood's mean agreement below which nothing is passed
+_BLEND = 0.3  # of a building's width: peaks this near each other are blended
 _SETTLED_SPREAD = 1.2  # metres
 _SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.1
 _MISMATCHED_SIDE = 0.0
@@ -44,36 +42,36 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
 
     width = torch.as_tensor(widths, dtype=torch.float32, device=job.device)
     best, agreement = _best_offsets(posterior, width)
-    stays = _stays(posterior, best, request.min_shift)
+    fits = _fits_already(posterior, min(request.search.looseness, 2 * request.min_shift))
+    stays = fits | (torch.hypot(*best) < request.min_shift)
     heard = neighbours.wide_sum(torch.stack([agreement, torch.ones_like(agreement)]))
     nearby = _numpy((heard[0] + 2 * agreement) / (heard[1] + 2))
 
     decided = np.isfinite(request.fixed[:, 0])
-    wanted = _within(_numpy(best * ~stays).T, request.search.max_shift)
+    wanted = _numpy(best * ~stays).T
+    reach = np.hypot(*wanted.T)
+    wanted = within(wanted, request.max_shift)
     wanted[decided] = request.fixed[decided]
     agreed, absent = _numpy(agreement), _numpy(posterior.absent)
-    # The doubtful and the small give way; what stays does so only for another that stays.
-    give = (1.02 - agreed) / widths * ~(decided | _numpy(stays).astype(bool))
-    offsets = separate(site, wanted, give)
+    give = (1.02 - agreed) * ~(decided | _numpy(fits).astype(bool))  # the doubtful give way
+    offsets = separate(site, wanted, give, request.max_shift)
     displaced = np.hypot(*(offsets - wanted).T) / widths
 
     signs = {
         "constant": np.ones(len(widths)),
         "agreement": _logit(agreed),
-        "presence": _logit(1 - absent),
         "neighbours": _logit(nearby),
-        "vagueness": _numpy(gaussians.determinant(posterior.prior.spread).log()) / 2,
         "size": np.log(widths.clip(3, 20)),
         "displaced": displaced.clip(0, 0.5),
     }
     confidence = 1 / (1 + np.exp(-sum(weight * signs[name] for name, weight in WEIGHTS.items())))
     top = posterior.chance.argmax(0, keepdim=True)
-    reach = np.hypot(*offsets.T)
     doubtful = confidence < PASS_CONFIDENCE
     reasons = {
         Reason.NO_MATCH: nearby < _NO_MATCH,
         Reason.NO_ROOF: absent > _NO_ROOF,
-        Reason.AT_LIMIT: reach > max(request.search.max_shift - request.search.coarse, 0.5),
+        Reason.AT_LIMIT: reach
+        > min(request.max_shift, request.search.max_shift - request.search.coarse),
         Reason.OVERLAP: (displaced > 0.15) | doubtful & (displaced > 0.05),
         Reason.SHAPE_MISMATCH: doubtful
         & (_numpy(posterior.candidates.weakest_side.gather(0, top)[0]) < _MISMATCHED_SIDE),
@@ -115,23 +113,18 @@ def _best_offsets(posterior: Posterior, width: Tensor) -> tuple[Tensor, Tensor]:
     return best, (chance * on_roof).sum(0)
 
 
-def _stays(posterior: Posterior, best: Tensor, min_shift: float) -> Tensor:
-    """Where the neighbours already fit, a group moves only on clear evidence."""
+def _fits_already(posterior: Posterior, tolerance: float) -> Tensor:
+    """Where the neighbours are within `tolerance`, a group moves only on clear evidence."""
     xx, _, yy = posterior.prior.spread
-    settled = (torch.hypot(*posterior.prior.mean) < min_shift) & (xx + yy < _SETTLED_SPREAD**2)
-    close = torch.hypot(*posterior.offset) < _SETTLED_REACH * min_shift
-    doubt = (posterior.chance * close).sum(0) + posterior.absent
-    return (torch.hypot(*best) < min_shift) | settled & (doubt > _SETTLED_DOUBT)
+    settled = (torch.hypot(*posterior.prior.mean) < tolerance) & (xx + yy < _SETTLED_SPREAD**2)
+    close = torch.hypot(*posterior.offset) < _SETTLED_REACH * tolerance
+    return settled & ((posterior.chance * close).sum(0) + posterior.absent > _SETTLED_DOUBT)
 
 
 def _alternatives(posterior: Posterior) -> np.ndarray:
     chance, index = posterior.chance.topk(ALTERNATIVES, dim=0)
     offsets = posterior.offset.gather(1, index.expand(2, -1, -1))
     return _numpy(torch.where(chance > 0, offsets, torch.nan)).T
-
-
-def _within(offsets: np.ndarray, limit: float) -> np.ndarray:
-    return offsets * limit / np.hypot(*offsets.T).clip(min=limit)[:, None]
 
 
 def _logit(chance: np.ndarray) -> np.ndarray:

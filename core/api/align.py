@@ -92,7 +92,8 @@ class Shapes:
     def split(self, rows: np.ndarray | slice = slice(None)) -> list[bytes]:
         rows = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
         starts = np.where(rows > 0, self.ends[rows - 1], 0)
-        return [self.wkb[a:b] for a, b in zip(starts.tolist(), self.ends[rows].tolist())]
+        wkb = self.wkb
+        return [wkb[a:b] for a, b in zip(starts.tolist(), self.ends[rows].tolist())]
 
     def __getitem__(self, rows: np.ndarray | slice) -> Shapes:
         return Shapes.of(self.split(rows))
@@ -115,7 +116,7 @@ class Buildings(Rows):
 
 @dataclass(frozen=True)
 class Search:
-    """How to look for roofs. `resolution` is the imagery's own, in metres; 0 if it has none."""
+    """How to look for roofs. `resolution` is the imagery's own, in metres."""
 
     method: str
     max_shift: float
@@ -133,9 +134,9 @@ class Search:
         return self.coarse / 2 if sharp else self.coarse
 
     @property
-    def min_shift(self) -> float:
-        """Metres below which a shift cannot be told from the looseness of a drawn outline."""
-        return float(np.clip(3.5 * (self.resolution or self.fine), 0.3, 1.0))
+    def looseness(self) -> float:
+        """Metres by which outlines drawn on such imagery commonly miss its edges."""
+        return float(np.clip(3.5 * self.resolution, 0.3, 1.0))
 
     @property
     def margin(self) -> float:
@@ -256,6 +257,7 @@ class Solve(Request[Solution]):
         to_ground: (groups, 2, 2), from the imagery's CRS to metres.
         positions: (groups, 3) Earth-centred metres.
         fixed: (groups, 2) offsets that a person has decided; NaN for the rest.
+        max_shift: how far a group may move, which can be less than how far the search went.
     """
 
     service, parallel = "align.service", True
@@ -268,6 +270,7 @@ class Solve(Request[Solution]):
     guide: Guide
     search: Search
     min_shift: float
+    max_shift: float
 
 
 @dataclass(frozen=True)

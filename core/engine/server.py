@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import gc
 import importlib
 import logging
 import os
 import threading
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 from typing import IO, Any
 
 import torch
@@ -18,6 +20,13 @@ from ..api.errors import EngineError, RoofPinError
 from .job import Job, run_within_memory
 
 _MOST_PARALLEL_REQUESTS = 8
+
+
+@functools.cache
+def _service(name: str) -> ModuleType:
+    module = importlib.import_module(f"..{name}", __package__)
+    gc.freeze()  # or every collection walks the libraries' millions of objects
+    return module
 
 
 class Server:
@@ -54,7 +63,7 @@ class Server:
     def _run(self, ask: Ask) -> Any:
         request = ask.request
         with self._importing:
-            service = importlib.import_module(f"..{request.service}", __package__)
+            service = _service(request.service)
         # The count is per thread, once that thread has asked for it.
         cores = 1 if request.parallel else self._cores
         if torch.get_num_threads() != cores:

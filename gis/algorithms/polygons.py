@@ -37,7 +37,8 @@ def chosen_features(
     layer = algorithm.parameterAsVectorLayer({name: value.source}, name, context)
     if layer is None:
         return None, None
-    features = algorithm.parameterAsSource(parameters, name, context).getFeatures(
+    source = algorithm.parameterAsSource(parameters, name, context)  # must outlive its iterator
+    features = source.getFeatures(
         QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry),
         QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks,
     )

@@ -81,7 +81,8 @@ class Footprints:
             raise InputError(f"{self.name} does not hold polygons; choose a polygon layer.")
         if not layer.crs().isValid():
             raise InputError(f"{self.name} has no CRS; set one in its layer properties.")
-        self.crs, self.fields, self.wkb_type = layer.crs(), layer.fields(), layer.wkbType()
+        self.crs, self.fields = layer.crs(), layer.fields()
+        self._types_seen = {layer.wkbType()}
         self.context = context
         self.chosen = None if chosen is None else list(chosen)
         self.count = max(layer.featureCount() if chosen is None else len(chosen), 1)
@@ -96,6 +97,23 @@ class Footprints:
             self._keys = [self.fields.lookupField(fields.SOURCE_ID)]
             whole_key = self.fields.at(self._keys[0]).type() in whole
         self.whole_ids: bool = whole_key or not self._keys
+
+    @property
+    def wkb_type(self) -> Qgis.WkbType:
+        """One that holds every feature read so far. QGIS may have guessed the layer's own from
+        its first feature."""
+        kinds = self._types_seen - {Qgis.WkbType.Unknown, Qgis.WkbType.NoGeometry}
+        if {QgsWkbTypes.geometryType(kind) for kind in kinds} != {Qgis.GeometryType.Polygon}:
+            return Qgis.WkbType.Unknown
+        widest = Qgis.WkbType.Polygon
+        for has, add in (
+            (QgsWkbTypes.isCurvedType, QgsWkbTypes.curveType),
+            (QgsWkbTypes.isMultiType, QgsWkbTypes.multiType),
+            (QgsWkbTypes.hasZ, QgsWkbTypes.addZ),
+            (QgsWkbTypes.hasM, QgsWkbTypes.addM),
+        ):
+            widest = add(widest) if any(map(has, kinds)) else widest
+        return widest
 
     def source_id(self, feature: QgsFeature) -> Any:
         """What names this feature in the original layer: its primary key, or else its id."""
@@ -150,7 +168,7 @@ class Footprints:
         feedback: QgsFeedback | None,
     ) -> Reading:
         transform = QgsCoordinateTransform(self.crs, crs, self.context)
-        project, plain = not transform.isShortCircuited(), self.wkb_type in _PLAIN_TYPES
+        project = not transform.isShortCircuited()
         status_at = self.fields.lookupField(fields.STATUS)
         offset_at = list(map(self.fields.lookupField, (fields.DX, fields.DY)))
         moved_before = fields.is_result(self.fields)
@@ -158,11 +176,11 @@ class Footprints:
         wkbs, unprojectable, offsets, status = [], [], [], []
         for batch in _batched(features, feedback):
             for feature in batch:
-                geometry = feature.geometry() if plain else _flattened(feature.geometry())
-                try:
-                    if project and not geometry.isNull():
-                        geometry.transform(transform)
-                except QgsCsException:
+                geometry = feature.geometry()
+                self._types_seen.add(kind := geometry.wkbType())
+                if kind not in _PLAIN_TYPES:
+                    geometry = _flattened(geometry)
+                if project and not geometry.isEmpty() and not _projected(geometry, transform):
                     unprojectable.append(len(ids))
                     geometry = QgsGeometry()
                 ids.append(feature.id())
@@ -188,6 +206,14 @@ def _batched(
     while batch := list(itertools.islice(stream, _BATCH)):
         check_cancelled(feedback)
         yield batch
+
+
+def _projected(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> bool:
+    try:
+        geometry.transform(transform)
+    except QgsCsException:
+        return False
+    return geometry.boundingBox().isFinite()
 
 
 def _flattened(geometry: QgsGeometry) -> QgsGeometry:

@@ -17,7 +17,7 @@ from qgis.core import (
 
 from ...core.api.align import DECIDED, STATUSES, Solution, Status
 from ...core.api.engine import Describe
-from ...core.api.errors import InputError
+from ...core.api.errors import CancelledError, InputError
 from ..engine import ENGINE
 from ..imagery import Imagery
 from ..output import Sink
@@ -54,6 +54,8 @@ class Alignment:
         earlier = Record.of(footprints) if fields.is_result(footprints.fields()) else None
         original = earlier.footprints if earlier else LayerReference.to(footprints)
         self.record = Record(original, LayerReference.to(imagery), options)
+        # Asked, on the running thread, before a large read from a tile service.
+        self.may_download: Callable[[str], bool] = lambda notice: True
         ENGINE.start()
 
     def run(self, open_sink: OpenSink, feedback: QgsProcessingFeedback) -> tuple[str, Summary]:
@@ -66,7 +68,9 @@ class Alignment:
 
         footprints = self.footprints
         result_fields = fields.result_fields(footprints.fields, footprints.whole_ids)
-        # Opened first, so that a folder that cannot be written is found before the work is done.
+        stage("Reading footprints", 0, 5)
+        scene, chosen = self._scene(feedback)
+        # Opened now, so that a folder that cannot be written is found before the work is done.
         with open_sink(
             result_fields,
             footprints.wkb_type,
@@ -74,8 +78,6 @@ class Alignment:
             key_field=footprints.key_field,
             metadata={KEY: self.record.to_json()},
         ) as sink:
-            stage("Reading footprints", 0, 5)
-            scene, chosen = self._scene(feedback)
             scene.measure(feedback, stage("Finding roofs", 5, 80))
             stage("Comparing neighbours", 80, 90)
             solution = _by_feature(scene, scene.solve(scene.decisions(), feedback))
@@ -116,6 +118,10 @@ class Alignment:
             )
         device = description.wait(feedback).device
         feedback.pushInfo(f"Aligning on the {device} at {scene.search.fine:.2g} m a pixel.")
+        if download := imagery.download([tile.window for tile in scene.tiles], scene.search.fine):
+            feedback.pushInfo(download.notice(imagery.name))
+            if download.is_large and not self.may_download(download.notice(imagery.name)):
+                raise CancelledError("Cancelled.")
         return scene, chosen
 
     def _around(self, reading: Reading, feedback: QgsProcessingFeedback) -> list[QgsRectangle]:

@@ -30,6 +30,8 @@ from .options import Options
 from .tiles import Tile, cut, work_through
 
 _FEWEST_PIXELS_ACROSS = 3
+_SERVICE_RESOLUTION = 0.25  # metres
+_LEAST_REACH = 15.0  # metres
 _REGION_GROUPS = 60_000  # solved at once, which bounds the engine's memory
 _REGION_HALO = 500.0  # metres of neighbours around a region
 
@@ -44,10 +46,14 @@ class Scene:
         self.layout = lay_out(reading, imagery, options.keep_walls, feedback)
         groups = self.layout.groups
         middle = groups.vertex[len(groups) // 2] if len(groups) else imagery.extent.center()
-        self.search = Search(options.method, options.max_shift, imagery.native_resolution(*middle))
-        self.min_shift = self.search.min_shift if options.min_shift is None else options.min_shift
-        if options.min_shift is None:
-            self.min_shift = min(self.min_shift, options.max_shift / 4)
+        # Looking past a small limit shows when a roof lies beyond it.
+        reach = max(options.max_shift, _LEAST_REACH if options.method == "auto" else 0)
+        resolution = imagery.native_resolution(*middle)
+        if imagery.is_service:  # its deepest zoom levels are mostly enlargements
+            resolution = max(resolution, _SERVICE_RESOLUTION)
+        self.search = Search(options.method, reach, resolution)
+        usual = min(self.search.looseness / 2, options.max_shift / 4)
+        self.min_shift = usual if options.min_shift is None else options.min_shift
         self.guide = Guide.absent(len(groups))
         self.tiles = cut(groups, self.search.fine, self.search.margin)
         self.evidence: Evidence
@@ -105,6 +111,7 @@ class Scene:
                 self.guide[rows],
                 self.search,
                 self.min_shift,
+                self.options.max_shift,
             )
             waiting.append((rows[own], own, ENGINE.submit(request)))
             if len(waiting) > 1:

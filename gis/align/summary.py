@@ -19,6 +19,7 @@ _COMPASS = (
     "west",
     "north-west",
 )
+_LOST = (Reason.NO_MATCH, Reason.AT_LIMIT, Reason.NO_ROOF)
 _WORDS = {
     (Status.ALIGNED,): "aligned",
     (Status.UNCHANGED,): "unchanged",
@@ -50,9 +51,9 @@ def summarise(solution: Solution, max_shift: float, together: bool) -> Summary:
         point = _COMPASS[round(math.atan2(east, north) / (math.pi / 4)) % 8]
         direction = point if math.hypot(east, north) > length / 2 else "in various directions"
         parts.append(f"{'one shift of' if together else 'median shift'} {length:.1f} m {direction}")
-    lost = np.isin(solution.reason, [REASONS.index(r) for r in (Reason.NO_MATCH, Reason.AT_LIMIT)])
+    lost = np.isin(solution.reason, [REASONS.index(r) for r in _LOST])
     warning = ""
-    if lost.sum() > judged.sum() / 2:
+    if lost.sum() > judged.sum() / 2 or counts["to review"] > max(0.9 * judged.sum(), 10):
         warning = (
             f"Most footprints match nothing within {max_shift:g} m: raise the largest shift, "
             "or check that the imagery shows this place and is free of cloud."

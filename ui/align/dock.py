@@ -69,6 +69,7 @@ class AlignDock(Dock):
         except RoofPinError as error:
             self.show_error(error)
             return
+        alignment.may_download = self.ask_from_task
         work = functools.partial(
             alignment.run, functools.partial(vector_file, path, context=context)
         )

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+from shapely import Polygon, affinity, box
+
+from roofpin.core.align.walls import join
+
+HOUSE = box(0, 0, 10, 8)
+NEIGHBOURS = {
+    "the same vertices": (box(10, 0, 20, 8), True),
+    "a T-junction": (box(10, 2, 20, 5), True),
+    "a sliver of a gap": (box(10.08, 1, 20, 9), True),
+    "a sliver of overlap": (box(9.93, 1, 20, 9), True),
+    "a wedge": (Polygon([(10, 0), (20, 0), (20, 8), (10.07, 8)]), True),
+    "a part inside": (box(0, 0, 4, 4), True),
+    "an alley": (box(10.3, 0, 20, 8), False),
+    "a touching corner": (box(10, 8, 20, 16), False),
+    "a corner on the wall": (Polygon([(10, 4), (14, 0), (18, 4), (14, 8)]), False),
+    "a chance overlap": (box(7, 3, 17, 11), False),
+}
+
+
+@pytest.mark.parametrize("angle", [0, 33])
+@pytest.mark.parametrize("unit", [1, 111_000])
+@pytest.mark.parametrize("name", NEIGHBOURS)
+def test_what_counts_as_a_wall(name, unit, angle):
+    other, joined = NEIGHBOURS[name]
+    pair = [affinity.rotate(shape, angle, (0, 0)) for shape in (HOUSE, other.reverse())]
+    pair = np.array([affinity.scale(shape, 1 / unit, 1 / unit, origin=(0, 0)) for shape in pair])
+    first, second = join(pair, np.tile(unit * np.eye(2), (2, 1, 1)))
+    assert (first == second) == joined
+
+
+def test_a_house_in_a_courtyard_joins_the_block():
+    shapes = np.array([box(-5, -5, 30, 30) - box(0, 0, 20, 20), HOUSE, box(12, 12, 16, 16)])
+    assert list(join(shapes, np.tile(np.eye(2), (3, 1, 1)))) == [0, 0, 1]

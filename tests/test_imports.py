@@ -1,0 +1,50 @@
+"""Data goes from ui to gis to core, and heavy libraries never enter QGIS."""
+
+import ast
+import sys
+from importlib.util import resolve_name
+
+import pytest
+
+from support.data import ROOT
+
+IN_QGIS = {"qgis", "osgeo", "numpy", *sys.stdlib_module_names}
+SOURCES = [path for package in ("core", "gis", "ui") for path in (ROOT / package).rglob("*.py")]
+
+
+def imports(path):
+    package = ".".join(["roofpin", *path.relative_to(ROOT).parent.parts])
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            base = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{base}.{alias.name}" for alias in node.names)
+
+
+def allowed(source, name):
+    library = name.split(".")[0]
+    if source.startswith("core/api/"):
+        return name.startswith("roofpin.core.api.") or library in IN_QGIS - {"qgis", "osgeo"}
+    if source.startswith("core/"):
+        return name.startswith("roofpin.core.") or library not in {
+            "roofpin",
+            "qgis",
+            "osgeo",
+            "PyQt5",
+        }
+    if source.startswith("gis/") and name.startswith(
+        ("roofpin.ui", "qgis.gui", "qgis.PyQt.QtWidgets")
+    ):
+        return False
+    return name.startswith(("roofpin.core.api.", "roofpin.gis", "roofpin.ui")) or library in IN_QGIS
+
+
+@pytest.mark.parametrize("package", ["core/api/", "core/", "gis/", "ui/", "plugin.py"])
+def test_import_directions(package):
+    sources = {path.relative_to(ROOT).as_posix(): path for path in [*SOURCES, ROOT / "plugin.py"]}
+    checked = [
+        (s, name) for s, path in sources.items() if s.startswith(package) for name in imports(path)
+    ]
+    assert checked
+    assert [pair for pair in checked if not allowed(*pair)] == []
