@@ -16,7 +16,7 @@ from .gis.settings import PLUGIN_ROOT
 
 _MENU = "&RoofPin"
 # Each is the class `<Name>Dock` in `ui/<name>/dock.py`, imported when it is first shown.
-_DOCKS = ("Align", "Review", "Locate", "Engine")
+_DOCKS = ("Align", "Review", "Locate", "Export", "Engine")
 
 
 class RoofPinPlugin:

@@ -1,0 +1,1 @@
+"""The methods behind the review: snapping a dropped building, and the layer's prior."""

@@ -1,0 +1,1 @@
+"""Reviewing a result of Align: what is left, decisions, and what they teach."""

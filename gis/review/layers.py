@@ -1,0 +1,104 @@
+"""The layers that belong to a review: its imagery, its original, and a result that is on disk."""
+
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+from typing import Callable
+
+import numpy as np
+from qgis.core import QgsFeedback, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+
+from ...core.api.align import Solution, Status
+from ..align import fields
+from ..align.footprints import Footprints
+from ..align.options import Options
+from ..align.record import KEY, LayerReference, Record
+from ..align.result import write_result
+from ..output import unused_path, vector_file
+
+
+def find_layer(reference: LayerReference, kind: type, project: QgsProject) -> QgsMapLayer | None:
+    """The project's layer that a run used. It may have been removed and added again since."""
+    if project.mapLayer(reference.id) is not None:
+        return project.mapLayer(reference.id)
+    matches = []
+    for layer in project.mapLayers().values():
+        found = LayerReference.to(layer)
+        same_table = found.table == reference.table or not (found.table and reference.table)
+        same_file = found.path == reference.path and same_table
+        if isinstance(layer, kind) and same_file and (found.path or found.name == reference.name):
+            matches.append(layer)
+    return matches[0] if len(matches) == 1 else None
+
+
+def imagery_of(result: QgsVectorLayer, project: QgsProject) -> QgsRasterLayer | None:
+    record = Record.of(result)
+    return find_layer(record.imagery, QgsRasterLayer, project) if record else None
+
+
+def original_of(result: QgsVectorLayer, project: QgsProject) -> QgsVectorLayer | None:
+    record = Record.of(result)
+    return find_layer(record.footprints, QgsVectorLayer, project) if record else None
+
+
+def add_imagery(result: QgsVectorLayer, project: QgsProject) -> QgsRasterLayer | None:
+    """The run's imagery, which is added beneath the other layers if the project lacks its file."""
+    record, imagery = Record.of(result), imagery_of(result, project)
+    if imagery is None and record is not None and Path(record.imagery.path).is_file():
+        imagery = QgsRasterLayer(record.imagery.path, Path(record.imagery.path).stem)
+        if imagery.isValid():
+            project.layerTreeRoot().addLayer(project.addMapLayer(imagery, False))
+    return imagery
+
+
+def remember_imagery(result: QgsVectorLayer, imagery: QgsRasterLayer) -> None:
+    if record := Record.of(result):
+        record = dataclasses.replace(record, imagery=LayerReference.to(imagery))
+        result.setCustomProperty(KEY, record.to_json())
+
+
+def keep_on_disk(result: QgsVectorLayer, project: QgsProject) -> Path:
+    """Move a scratch result, with its unsaved edits, into a GeoPackage."""
+    path, record = unused_path(result, result.name(), ".gpkg"), Record.of(result)
+    footprints = Footprints(result, project.transformContext())
+    with vector_file(
+        path,
+        footprints.fields,
+        footprints.wkb_type,
+        footprints.crs,
+        footprints.context,
+        key_field=footprints.key_field,
+        metadata={KEY: record.to_json()} if record else None,
+    ) as sink:
+        for batch in footprints.batches(None):
+            sink.add(batch)
+    result.rollBack()
+    result.setDataSource(sink.destination, result.name(), "ogr")
+    return path
+
+
+def unaligned_copy(
+    layer: QgsVectorLayer, imagery: QgsRasterLayer, project: QgsProject
+) -> tuple[Path, Record, Callable[[QgsFeedback], None]]:
+    """For aligning building by building: the work that writes a result with all still to review."""
+    footprints = Footprints(layer, project.transformContext())
+    path = unused_path(layer, f"{layer.name()} aligned", ".gpkg")
+    record = Record(LayerReference.to(layer), LayerReference.to(imagery), Options())
+
+    def write(feedback: QgsFeedback) -> None:
+        reading = footprints.read(footprints.crs, feedback)
+        solution = Solution.unmoved(len(reading.ids), Status.REVIEW)
+        with vector_file(
+            path,
+            fields.result_fields(footprints.fields, footprints.whole_ids),
+            footprints.wkb_type,
+            footprints.crs,
+            footprints.context,
+            key_field=footprints.key_field,
+            metadata={KEY: record.to_json()},
+        ) as sink:
+            no_groups = np.full(len(solution), -1)
+            write_result(footprints, reading, solution, no_groups, sink, feedback, lambda _: None)
+
+    return path, record, write

@@ -1,0 +1,145 @@
+"""The buildings around one building, measured against the imagery and ready to be solved."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from qgis.core import QgsFeedback
+
+from ...core.api.align import DECIDED, Solution, Status
+from ..align.footprints import NO_STATUS, Reading
+from ..align.layout import Layout, lay_out
+from ..align.options import Options
+from ..align.scene import Scene
+from ..imagery import Imagery
+from .ledger import OPEN, PLACED, Ledger, States
+
+HEARD = 160  # the nearest buildings, which inform the solution
+_TAUGHT = 32  # the nearest groups, which a decision may change; the rest lack their own neighbours
+_LONGEST_TERRACE = 1000.0  # metres
+_NOTICEABLE_METRES, _NOTICEABLE_CONFIDENCE = 0.15, 0.02
+_DISTINCT_METRES = 1.0
+_BEST_PEAKS = 3
+
+
+def rows_around(ledger: Ledger, row: int) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest rows, and those with the others that may be joined to them by walls."""
+    distances = ledger.distances(row)
+    distances[ledger.states.status == NO_STATUS] = np.inf
+    distances[row] = -1
+    near = np.argpartition(distances, min(HEARD, len(distances)) - 1)[:HEARD]
+    near = near[np.isfinite(distances[near])]
+    within = np.flatnonzero(distances <= distances[near].max() + _LONGEST_TERRACE)
+    return near, ledger.twins(near, within)
+
+
+def whole_groups(
+    reading: Reading,
+    wanted: np.ndarray,
+    imagery: Imagery,
+    keep_walls: bool,
+    feedback: QgsFeedback | None,
+) -> Reading:
+    """The footprints with the `wanted` ids, and all that are joined to them."""
+    # Align leaves out what was put back or is gone, but here the analyst may think again.
+    reading = replace(reading, status=np.full(len(reading.ids), NO_STATUS, np.uint8))
+    kept = np.isin(reading.ids, wanted)
+    if not kept.all():
+        group_of = lay_out(reading, imagery, keep_walls, feedback).group_of
+        kept |= np.isin(group_of, group_of[kept]) & (group_of >= 0)
+    rows = np.flatnonzero(kept)
+    return Reading(*(column[rows] for column in vars(reading).values()))
+
+
+class Neighbourhood:
+    """It holds only what no decision changes: where footprints first stood, and the evidence."""
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        reading: Reading,
+        imagery: Imagery,
+        options: Options,
+        feedback: QgsFeedback | None,
+    ) -> None:
+        self._ledger, self._feedback = ledger, feedback
+        # Only this method knows of other likely positions, and only buildings that move singly
+        # can be corrected.
+        options = replace(options, method="auto", move="each")
+        self._scene = Scene(reading, imagery, options, feedback)
+        self._scene.measure(feedback)
+        self.layout: Layout = self._scene.layout
+        self.rows = ledger.rows_of(reading.ids)
+        self.resolution: float = self._scene.search.resolution
+
+    def group_of(self, row: int) -> int:
+        """-1 for a building off the imagery."""
+        return int(self.layout.group_of[self.rows == row].max(initial=-1))
+
+    def joined_to(self, row: int) -> np.ndarray:
+        """The rows that move with this one, and itself."""
+        group = self.group_of(row)
+        if group < 0:
+            return np.array([row])
+        return self._ledger.twins(np.array([row]), self.rows[self.layout.group_of == group])
+
+    def alternatives(self, row: int) -> np.ndarray:
+        """(n, 2) other likely offsets of a building, the likeliest first."""
+        group, states = self.group_of(row), self._ledger.states
+        if group < 0 or not self._scene.evidence.seen[group]:
+            return np.zeros((0, 2))
+        # The neighbours may mislead, so what the imagery alone suggests is offered too.
+        evidence = self._scene.evidence
+        best = np.argsort(-evidence.scores[group])[:_BEST_PEAKS]
+        peaks = evidence.offsets[group, best[np.isfinite(evidence.scores[group, best])]]
+        offsets = [states.offsets[row]]
+        for offset in (*self._solve(states[self.rows], group).alternatives[group], *peaks):
+            if (np.hypot(*(offsets - offset).T) > _DISTINCT_METRES).all():
+                offsets.append(offset.astype(float))
+        return np.reshape(offsets[1:], (-1, 2))
+
+    def estimate(self, row: int) -> States | None:
+        """Align's answer for one building, whatever was decided about it; None without imagery."""
+        group = self.group_of(row)
+        if group < 0 or not self._scene.evidence.seen[group]:
+            return None
+        return _states(self._solve(self._ledger.states[self.rows], group)[np.array([group])])
+
+    def lessons(self, rows: np.ndarray, decided: States) -> tuple[np.ndarray, States]:
+        """The unreviewed rows that change once `rows` are `decided`, and their new states."""
+        states, group_of = self._ledger.states[self.rows], self.layout.group_of
+        own = np.flatnonzero(np.isin(self.rows, rows))
+        states[own] = decided[np.zeros(len(own), int)]
+        group = self.group_of(rows[0])
+        if group < 0:
+            return rows[:0], states[:0]
+        positions = self.layout.groups.positions
+        nearest = np.argsort(np.linalg.norm(positions - positions[group], axis=1))[: _TAUGHT + 1]
+        open_groups = np.setdiff1d(nearest, group_of[states.has(*DECIDED)])
+        solved = _states(self._solve(states)[group_of])
+        changed = np.isin(group_of, open_groups) & solved.has(*OPEN)
+        news = differ(states, solved)
+        news |= abs(solved.confidence - states.confidence) > _NOTICEABLE_CONFIDENCE
+        changed &= np.isin(group_of, group_of[news])
+        return self.rows[changed], solved[changed]
+
+    def _solve(self, states: States, freed: int = -1) -> Solution:
+        """A row for each group, given a state for each of `rows`. `freed` counts as undecided."""
+        group_of, count = self.layout.group_of, len(self.layout.groups)
+        fixed, standing = np.full((count, 2), np.nan), np.zeros(count, bool)
+        placed = states.has(*PLACED) & (group_of >= 0) & (group_of != freed)
+        fixed[group_of[placed]] = states.offsets[placed]
+        counted = states.has(*OPEN, *PLACED, Status.NO_IMAGERY) | (group_of == freed)
+        standing[group_of[counted & (group_of >= 0)]] = True
+        return self._scene.solve(fixed, self._feedback, standing)
+
+
+def differ(old: States, new: States) -> np.ndarray:
+    """Whether each building would be seen to move, or is judged otherwise."""
+    moved = np.hypot(*(new.offsets - old.offsets).T) > _NOTICEABLE_METRES
+    return moved | (new.status != old.status) | (new.reason != old.reason)
+
+
+def _states(solution: Solution) -> States:
+    return States(solution.offsets, solution.confidence.round(4), solution.status, solution.reason)

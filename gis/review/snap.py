@@ -1,0 +1,35 @@
+"""Asking the engine where a dropped building belongs."""
+
+from __future__ import annotations
+
+import numpy as np
+from qgis.core import QgsFeedback
+
+from ...core.api.align import Search, Translate
+from ...core.api.review import SNAP_SEARCH, Snap
+from ..align.tiles import cut
+from ..engine import ENGINE
+from ..imagery import Imagery
+from .neighbourhood import Neighbourhood
+
+
+def snapped(
+    around: Neighbourhood,
+    rows: np.ndarray,
+    offset: np.ndarray,
+    imagery: Imagery,
+    feedback: QgsFeedback | None,
+) -> np.ndarray:
+    """The offset of the roof near `offset`, which may lie beyond the run's largest shift."""
+    number = around.group_of(rows[0])
+    if number < 0:
+        return offset
+    group = around.layout.groups[np.array([number])]
+    shift = np.linalg.solve(group.to_ground[0], offset)
+    group.bounds[0] += np.tile(shift, 2)
+    group.vertex[0] += shift
+    shapes = around.layout.shapes[np.flatnonzero(np.isin(around.rows, rows))]
+    dropped = ENGINE.submit(Translate(shapes, np.tile(shift, (len(shapes), 1))))
+    search = Search("auto", SNAP_SEARCH, around.resolution)
+    patch = imagery.read(cut(group, search.fine, search.margin)[0].window, search.fine)
+    return offset + ENGINE.call(Snap(patch, dropped.wait(feedback), around.resolution), feedback)

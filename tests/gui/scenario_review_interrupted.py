@@ -1,0 +1,108 @@
+"""Layers, the project and the plugin go away in mid-run. The driver fails on any traceback."""
+
+import qgis.utils
+from qgis.core import QgsApplication, QgsProject
+from qgis.gui import QgsRubberBand
+from qgis.PyQt.QtCore import Qt, QTimer
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QApplication, QMessageBox
+
+from roofpin.gis.engine import ENGINE
+from support.review import ReviewAnalyst
+from support.scenes import Result, write_town
+
+
+def play(analyst):
+    analyst, project = ReviewAnalyst(analyst.folder), QgsProject.instance()
+    sample = write_town(analyst.folder, missing=0.08)
+    bands = count_bands(analyst)
+    answering = QTimer(interval=100, timeout=discard_edits_when_asked)
+    answering.start()
+    interruptions = (
+        lambda: project.removeMapLayer(analyst.dock.footprints.currentLayer()),
+        lambda: project.removeMapLayer(analyst.dock.imagery.currentLayer()),
+        project.clear,
+    )
+    for interrupt in interruptions:
+        for stage in (while_loading, while_deciding, while_showing_before):
+            start(analyst, sample)
+            stage(analyst)
+            interrupt()
+            wait_until_quiet(analyst)
+            assert analyst.bench is None
+            assert count_bands(analyst) == bands
+            project.clear()
+
+    align_one_with_a_click(analyst, sample)
+    while_applying(analyst)
+    project.clear()
+    wait_until_quiet(analyst)
+
+    start(analyst, sample)
+    while_deciding(analyst)
+    analyst.click(analyst.open_dock("Align").align_button)
+    assert qgis.utils.unloadPlugin("roofpin")
+    wait_until_quiet(analyst)
+    assert ENGINE.pid is None
+    assert count_bands(analyst) == bands
+    project.clear()
+    assert not analyst.messages()
+
+
+def discard_edits_when_asked():
+    if isinstance(question := QApplication.activeModalWidget(), QMessageBox):
+        question.button(QMessageBox.StandardButton.Discard).click()
+
+
+def start(analyst, sample):
+    analyst.add_layers(sample.imagery, sample.footprints)
+    analyst.dock = analyst.open_dock("Review")
+    analyst.dock.imagery.setLayer(QgsProject.instance().mapLayersByName("Imagery")[0])
+    assert analyst.dock.tool_button.text() == "Align one by one"
+    analyst.click(analyst.dock.tool_button)
+
+
+def while_loading(analyst):
+    analyst.wait_until(lambda: analyst.dock.tool_button.text() == "Review")
+
+
+def while_deciding(analyst):
+    analyst.wait_for_review()
+    analyst.press(Qt.Key.Key_A)
+    QTest.keyClick(analyst.canvas, Qt.Key.Key_X)
+    assert analyst.reviewer.is_busy
+
+
+def while_showing_before(analyst):
+    analyst.wait_for_review()
+    analyst.bench.offsets_page.arrows.setChecked(True)
+    analyst.press(Qt.Key.Key_F)
+
+
+def align_one_with_a_click(analyst, sample):
+    start(analyst, sample)
+    analyst.wait_for_review()
+    analyst.iface.actionZoomToLayers().trigger()
+    where = analyst.pixel_of(20)
+    QTest.mouseClick(analyst.canvas.viewport(), Qt.MouseButton.LeftButton, pos=where)
+    analyst.settle()
+    result = Result(analyst.layer)
+    joined = sample.town.rows == sample.town.rows[20]
+    assert (result.offsets.any(axis=1) == joined).all()
+    assert result.iou(sample.town.roofs)[20] > 0.9
+
+
+def while_applying(analyst):
+    box = analyst.open_dock("Export").apply_box
+    box.with_passed.setChecked(True)
+    analyst.click(box.button)
+
+
+def wait_until_quiet(analyst):
+    analyst.wait_until(lambda: not QgsApplication.taskManager().countActiveTasks())
+    QTest.qWait(300)
+    analyst.canvas.zoomOut()
+
+
+def count_bands(analyst):
+    return sum(isinstance(item, QgsRubberBand) for item in analyst.canvas.scene().items())

@@ -1,0 +1,51 @@
+"""Ship a result: write it to a file, or apply it to the original layer."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from qgis.core import Qgis, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtWidgets import QFormLayout, QVBoxLayout, QWidget
+
+from ...gis.align import fields
+from ..align.form import layer_picker
+from ..dock import Dock, TaskBar
+from .apply_box import ApplyBox
+from .file_box import FileBox
+
+
+class ExportDock(Dock):
+    def __init__(self, iface: Any) -> None:
+        super().__init__(iface, "Export")
+        self.result = layer_picker(Qgis.LayerFilter.PolygonLayer)
+        self.task_bar = TaskBar()
+        self.file_box, self.apply_box = FileBox(self, self.task_bar), ApplyBox(self, self.task_bar)
+        content, form = QWidget(), QFormLayout()
+        form.addRow("Result", self.result)
+        layout = QVBoxLayout(content)
+        layout.addLayout(form)
+        for widget in (self.file_box, self.apply_box, self.task_bar):
+            layout.addWidget(widget)
+        layout.addStretch()
+        self.set_content(content)
+
+        self.result.layerChanged.connect(self._take_layer)
+        self.visibilityChanged.connect(self._take_active_layer)
+        for widget in (self.result, self.file_box, self.apply_box):
+            self.task_bar.busy.connect(widget.setDisabled)
+        QgsProject.instance().layersWillBeRemoved.connect(self.apply_box.cancel)
+        self._take_layer()
+
+    def shut_down(self) -> None:
+        QgsProject.instance().layersWillBeRemoved.disconnect(self.apply_box.cancel)
+        super().shut_down()
+
+    def _take_active_layer(self, visible: bool) -> None:
+        layer = self.iface.activeLayer()
+        names = layer.fields().names() if isinstance(layer, QgsVectorLayer) else []
+        if visible and not self.tasks and fields.SOURCE_ID in names:
+            self.result.setLayer(layer)
+
+    def _take_layer(self) -> None:
+        for box in (self.file_box, self.apply_box):
+            box.set_result(self.result.currentLayer())

@@ -1,0 +1,128 @@
+"""Exporting to a file."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from qgis.core import QgsProject, QgsProviderRegistry, QgsVectorLayer
+from qgis.gui import QgsFileWidget, QgsProjectionSelectionWidget
+from qgis.PyQt.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFormLayout,
+    QGroupBox,
+    QLineEdit,
+    QMessageBox,
+    QPushButton,
+)
+
+from ...core.api.errors import InputError, RoofPinError
+from ...gis.export.choice import choices_for
+from ...gis.export.export import Export, formats
+from ...gis.output import unused_path
+from ..dock import Dock, TaskBar, plain_label
+
+
+class FileBox(QGroupBox):
+    def __init__(self, dock: Dock, task_bar: TaskBar) -> None:
+        super().__init__("To a file")
+        self._dock, self._task_bar = dock, task_bar
+        self._result: QgsVectorLayer | None = None
+        self.format, self.features = QComboBox(), QComboBox()
+        for suffix, name in formats().items():
+            self.format.addItem(name, suffix)
+        self.file = QgsFileWidget()
+        self.file.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
+        self.file.setConfirmOverwrite(False)  # asked on Export, and only if something would go
+        self.file.lineEdit().setPlaceholderText("A new file")
+        self.table = QLineEdit()
+        self.table.setPlaceholderText("Named after the file")
+        self.crs = QgsProjectionSelectionWidget()
+        self.rp_fields = QCheckBox("With RoofPin's rp_ fields")
+        self.rp_fields.setChecked(True)
+        self.button, self.outcome = QPushButton("Export"), plain_label()
+
+        layout = QFormLayout(self)
+        layout.addRow("Format", self.format)
+        layout.addRow("File", self.file)
+        layout.addRow("Layer", self.table)
+        layout.addRow("CRS", self.crs)
+        layout.addRow("Features", self.features)
+        for widget in (self.rp_fields, self.button, self.outcome):
+            layout.addRow(widget)
+        self.format.currentIndexChanged.connect(self._follow_format)
+        self.file.fileChanged.connect(self._follow_file)
+        self.button.clicked.connect(self._export)
+        self._follow_format()
+
+    def set_result(self, result: QgsVectorLayer | None) -> None:
+        self._result = result
+        self.features.clear()
+        self.outcome.clear()
+        if result is not None:
+            self.crs.setCrs(result.crs())
+            for choice in choices_for(result.fields()):
+                self.features.addItem(choice.value, choice)
+
+    def _follow_format(self) -> None:
+        suffix = self.format.currentData()
+        self.file.setFilter(f"{self.format.currentText()} (*{suffix})")
+        self.table.setEnabled(suffix == ".gpkg")
+        if self.file.filePath() and Path(self.file.filePath()).suffix.lower() in formats():
+            self.file.setFilePath(str(self._path()))
+
+    def _follow_file(self, text: str) -> None:
+        if (index := self.format.findData(Path(text).suffix.lower())) >= 0:
+            self.format.setCurrentIndex(index)
+
+    def _path(self) -> Path:
+        path, suffix = Path(self.file.filePath()), self.format.currentData()
+        if path.suffix.lower() == suffix:
+            return path
+        return (
+            path.with_suffix(suffix)
+            if path.suffix.lower() in formats()
+            else Path(f"{path}{suffix}")
+        )
+
+    def _export(self) -> None:
+        result, suffix = self._result, self.format.currentData()
+        table = self.table.text().strip() if self.table.isEnabled() else ""
+        self.outcome.clear()
+        try:
+            if result is None:
+                raise InputError("Add a result of Align or of Locate to the project first.")
+            path = unused_path(result, f"{result.name()} export", suffix)
+            if self.file.filePath():
+                path = path.parent / self._path()
+            export = Export(
+                result,
+                path,
+                QgsProject.instance().transformContext(),
+                self.crs.crs(),
+                self.features.currentData(),
+                self.rp_fields.isChecked(),
+                table or None,
+            )
+        except RoofPinError as error:
+            self._dock.show_error(error)
+            return
+
+        def report(written: tuple[str, int]) -> None:
+            self.outcome.setText(f"Wrote {written[1]:,} features to {path.name}.")
+            self.outcome.setToolTip(str(path.parent))
+
+        if self._may_replace(path, table or path.stem):
+            self._task_bar.follow(self._dock.run_task("Exporting", export.run, report))
+
+    def _may_replace(self, path: Path, table: str) -> bool:
+        if not path.exists():
+            return True
+        lost = path.name
+        if path.suffix.lower() == ".gpkg":
+            parts = QgsProviderRegistry.instance().querySublayers(str(path))
+            if table.lower() not in [part.name().lower() for part in parts]:
+                return True
+            lost = f"the layer {table} in {path.name}"
+        answer = QMessageBox.question(self, "Export", f"Replace {lost}?")
+        return answer == QMessageBox.StandardButton.Yes

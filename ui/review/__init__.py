@@ -1,0 +1,1 @@
+"""The Review dock and its map tool."""

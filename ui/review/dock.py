@@ -1,0 +1,207 @@
+"""Choose a result, then work through it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+
+from ...core.api.errors import InputError, RoofPinError
+from ...gis.align.fields import is_result
+from ...gis.align.run import dress
+from ...gis.review import layers
+from ...gis.review.edits import save_edits
+from ...gis.review.review import Review
+from ..align.form import layer_picker
+from ..dock import Dock, TaskBar, plain_label
+from .workbench import Workbench
+
+_ROOFS = (
+    "Footprints are moved to the roofs as this imagery shows them. "
+    "On oblique imagery that is not their ground position."
+)
+
+
+class ReviewDock(Dock):
+    def __init__(self, iface: Any) -> None:
+        super().__init__(iface, "Review")
+        self._canvas, self._project = iface.mapCanvas(), QgsProject.instance()
+        self.bench: Workbench | None = None
+        self._review: Review | None = None  # from the moment that it starts to load
+        self.footprints = layer_picker(Qgis.LayerFilter.PolygonLayer)
+        self.imagery = layer_picker(Qgis.LayerFilter.RasterLayer)
+        self.imagery.setAllowEmptyLayer(True)
+        self.tool_button, self.save_button = QPushButton(), QPushButton("Save")
+        self.export_button = QPushButton("Export…")
+        self.tool_button.setCheckable(True)
+        self.task_bar = TaskBar()
+
+        form, buttons = QFormLayout(), QHBoxLayout()
+        form.addRow("Result", self.footprints)
+        form.addRow("Imagery", self.imagery)
+        for button in (self.tool_button, self.save_button, self.export_button):
+            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            buttons.addWidget(button)
+        content = QWidget()
+        self._layout = QVBoxLayout(content)
+        self._layout.addLayout(form)
+        self._layout.addLayout(buttons)
+        self._layout.addWidget(self.task_bar)
+        self._layout.addStretch()
+        self._layout.addWidget(plain_label(_ROOFS))
+        self.set_content(content)
+
+        self.footprints.layerChanged.connect(self._take_layer)
+        self.imagery.activated.connect(self._take_imagery)
+        self.tool_button.clicked.connect(self._set_reviewing)
+        self.save_button.clicked.connect(self._save)
+        self.export_button.clicked.connect(self._export)
+        self.task_bar.cancel_button.clicked.connect(self._close)
+        self.visibilityChanged.connect(self._follow_visibility)
+        self._listeners = [
+            (self._canvas.mapToolSet, self._show),
+            (self._project.layerWillBeRemoved[QgsMapLayer], self._forget),
+            (self._project.aboutToBeCleared, self._close),
+            (self._project.projectSaved, self._save),
+        ]
+        for signal, slot in self._listeners:
+            signal.connect(slot)
+        self._take_layer()
+
+    def shut_down(self) -> None:
+        self.visibilityChanged.disconnect(self._follow_visibility)
+        self.footprints.layerChanged.disconnect(self._take_layer)
+        for signal, slot in self._listeners:
+            signal.disconnect(slot)
+        self._close()
+        super().shut_down()
+
+    @contextlib.contextmanager
+    def _telling_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except RoofPinError as error:
+            self.show_error(error)
+        self._show()
+
+    def _follow_visibility(self, visible: bool) -> None:
+        """Bringing the dock up goes straight to work on the active result."""
+        active = self.iface.activeLayer()
+        wanted = visible and isinstance(active, QgsVectorLayer) and is_result(active.fields())
+        if wanted:
+            self.footprints.setLayer(active)
+        if wanted or not visible:
+            self._set_reviewing(visible)
+
+    def _take_layer(self) -> None:
+        layer = self.footprints.currentLayer()
+        if self._review is not None and self._review.layer is layer:
+            return
+        self._close()
+        with self._telling_errors():
+            self.imagery.setLayer(layers.imagery_of(layer, self._project) if layer else None)
+
+    def _take_imagery(self) -> None:
+        layer, imagery = self.footprints.currentLayer(), self.imagery.currentLayer()
+        if layer is not None and imagery is not None:
+            layers.remember_imagery(layer, imagery)
+        self._reopen()
+
+    def _set_reviewing(self, reviewing: bool) -> None:
+        with self._telling_errors():
+            if self.bench is not None and reviewing:
+                self._canvas.setMapTool(self.bench.tool)
+                self._make_active()
+            elif self.bench is not None:
+                self._canvas.unsetMapTool(self.bench.tool)
+            elif reviewing and not self.tasks:
+                self._open()
+
+    def _open(self) -> None:
+        layer = self.footprints.currentLayer()
+        if layer is None:
+            raise InputError("Add a result of Align to the project first.")
+        self._close()
+        imagery = self.imagery.currentLayer() or layers.add_imagery(layer, self._project)
+        if imagery is None:
+            raise InputError(f"Choose the imagery that {layer.name()} is to be aligned with.")
+        self.imagery.setLayer(imagery)
+        if not is_result(layer.fields()):
+            self._open_copy(layer, imagery)
+            return
+        if layer.isTemporary():
+            path = layers.keep_on_disk(layer, self._project)
+            self.tell(f"{layer.name()} was a scratch layer; it is now kept in {path}.")
+        self._review = Review(layer, imagery, self._project.transformContext())
+        self._review.outdated.connect(self._reopen, Qt.ConnectionType.QueuedConnection)
+        self.task_bar.follow(self.run_task("Reading the result", self._review.load, self._begin))
+
+    def _open_copy(self, layer: QgsVectorLayer, imagery: QgsMapLayer) -> None:
+        path, record, write = layers.unaligned_copy(layer, imagery, self._project)
+
+        def add(_: None) -> None:
+            copy = QgsVectorLayer(str(path), path.stem)
+            dress(copy, record)
+            self._project.layerTreeRoot().insertLayer(0, self._project.addMapLayer(copy, False))
+            self.footprints.setLayer(copy)
+            self._set_reviewing(True)
+
+        self.task_bar.follow(self.run_task("Copying the footprints", write, add))
+
+    def _begin(self, review: Review) -> None:
+        self.bench = Workbench(self._canvas, review, self)
+        self._layout.insertWidget(self._layout.indexOf(self.task_bar) + 1, self.bench, 1)
+        self.bench.reviewer.failed.connect(self.show_error)
+        self.bench.reviewer.updated.connect(self._show)
+        self.bench.reviewer.wrote.connect(self._make_active)
+        self._set_reviewing(self.isUserVisible())
+
+    def _reopen(self) -> None:
+        was_open = self._review is not None
+        self._close()
+        self._set_reviewing(was_open)
+
+    def _forget(self, layer: QgsMapLayer) -> None:
+        if layer in (self.footprints.currentLayer(), self.imagery.currentLayer()):
+            self._close()
+
+    def _close(self) -> None:
+        self.cancel_tasks()
+        bench, review, self.bench, self._review = self.bench, self._review, None, None
+        if bench is not None:
+            bench.shut_down()
+        elif review is not None:
+            review.close()
+        self._show()
+
+    def _make_active(self) -> None:
+        """QGIS's Undo acts on the active layer."""
+        self.iface.setActiveLayer(self.footprints.currentLayer())
+
+    def _save(self) -> None:
+        if self.bench is not None:
+            with self._telling_errors():
+                save_edits(self.bench.review.layer)
+
+    def _export(self) -> None:
+        self._make_active()
+        self.wants_dock.emit("Export")
+
+    def _show(self) -> None:
+        layer, bench = self.footprints.currentLayer(), self.bench
+        unaligned = layer is not None and not is_result(layer.fields())
+        self.tool_button.setText("Align one by one" if unaligned else "Review")
+        self.tool_button.setToolTip(
+            "Copy these footprints to a new GeoPackage, to align each with a click"
+            if unaligned
+            else "Switch the review's map tool and keys on or off"
+        )
+        self.tool_button.setChecked(bench is not None and self._canvas.mapTool() is bench.tool)
+        self.save_button.setEnabled(bench is not None and bench.review.layer.isModified())
+        self.export_button.setEnabled(layer is not None and not unaligned)
+        if bench is not None:
+            bench.queue_page.setEnabled(self.tool_button.isChecked())

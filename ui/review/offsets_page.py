@@ -1,0 +1,74 @@
+"""The layer's offsets, as arrows on the map and as plots."""
+
+from __future__ import annotations
+
+import functools
+import math
+
+import numpy as np
+from qgis.gui import QgsMapCanvas
+from qgis.PyQt.QtGui import QShowEvent
+from qgis.PyQt.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QVBoxLayout, QWidget
+
+from ...core.api.review import FitPrior, Gaussian
+from ...gis.engine import ENGINE
+from ...gis.review.ledger import OPEN, PLACED, States
+from ..dock import plain_label
+from .plots import DOTS, Rose, Scatter
+from .relay import Relay
+from .reviewer import Reviewer
+
+_ARROWS = "Arrows on the map"
+
+
+class OffsetsPage(QWidget):
+    def __init__(self, canvas: QgsMapCanvas, reviewer: Reviewer) -> None:
+        super().__init__()
+        self._canvas, self._reviewer, self._relay = canvas, reviewer, Relay()
+        self.arrows, self.scatter, self.rose = QCheckBox(_ARROWS), Scatter(), Rose()
+        self.caption = plain_label()
+        legend = [f'<span style="color:{colour}">●</span> {name}' for name, _, colour in DOTS]
+        plots = QHBoxLayout()
+        plots.addWidget(self.scatter)
+        plots.addWidget(self.rose)
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.arrows)
+        layout.addLayout(plots, 1)
+        layout.addWidget(QLabel(" &nbsp; ".join(legend)))
+        layout.addWidget(self.caption)
+
+        self._relay.failed.connect(reviewer.failed)
+        for signal in (self.arrows.toggled, canvas.extentsChanged, reviewer.review.changed):
+            signal.connect(self._draw_arrows)
+        reviewer.review.changed.connect(self._fit)
+
+    def shut_down(self) -> None:
+        self._relay.drop()
+        self._canvas.extentsChanged.disconnect(self._draw_arrows)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._fit()
+
+    def _draw_arrows(self) -> None:
+        times = self._reviewer.overlay.show_field(self.arrows.isChecked())
+        self.arrows.setText(_ARROWS if times == 1 else f"{_ARROWS}, {times} times their length")
+
+    def _fit(self) -> None:
+        if not self.isVisible():
+            return
+        states = self._reviewer.ledger.states
+        states = states[states.has(*OPEN, *PLACED)]
+        if len(states):
+            weights = np.where(states.has(*PLACED), 1, states.confidence)
+            call = ENGINE.submit(FitPrior(states.offsets, weights))
+            self._relay.follow(call.future, functools.partial(self._plot, states))
+
+    def _plot(self, states: States, prior: Gaussian) -> None:
+        self.scatter.plot(states, prior)
+        self.rose.plot(states.offsets)
+        (east, north), (narrow, wide) = prior.mean, np.sqrt(np.linalg.eigvalsh(prior.covariance))
+        bearing = round(math.degrees(math.atan2(east, north))) % 360
+        self.caption.setText(
+            f"Fitted prior: {math.hypot(east, north):.1f} m towards {bearing}°, with deviations of "
+            f"{wide:.1f} and {narrow:.1f} m. The ellipses are at one and two deviations."
+        )
