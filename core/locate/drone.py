@@ -5,19 +5,19 @@ import numpy as np
 from ..api.locate import Camera, Leads, Point, Search, Verdict
 from ..engine.job import Job
 from ..imagery import GroundImage
+from .extents import Extents
 from .features import Overhead, compare
 from .leads import bearing_in, make_lead, make_leads, peak_leads
 from .photos import Photo
-from .pictures import cell_centres, resize, ring_at
+from .pictures import cell_centres, resize
 from .pose_search import Hints, PhotoFeatures
 from .poses import USUAL_FOCAL, Lens
 from .registration import Comparison, Registrar
-from .segmenters import Canvas, load_segmenter
+from .segmenters import load_segmenter
 
 # A pose's score at which a photo is as likely to be of another place; docs/locate-accuracy.md.
 CONFIDENT = 0.36
 _STEEPNESS = 5
-_PHOTO_SIDE = 256  # at this size SAM sees whole objects rather than their details
 _HEADING_ERRORS = np.arange(-37.5, 40, 15)
 _POSITION_ERROR_METRES = 40.0
 _STEEPEST_TILT = 65.0
@@ -36,10 +36,8 @@ class DroneLocator:
             if wide and wide[0].pose.score > 1.2 * self.evidence:
                 self._fits = wide
         self._descriptors, self._overview = registrar.descriptors(job), overhead.overview(job)
-        self._scale = _PHOTO_SIDE / features.size
-        small = resize(photo.rgb, (_PHOTO_SIDE, _PHOTO_SIDE))
         segmenter = load_segmenter(search.models, job)
-        self._canvas = segmenter and Canvas(segmenter, small, _PHOTO_SIDE, job)
+        self._extents = Extents(photo.rgb, segmenter, self._descriptors, job)
 
     @property
     def evidence(self) -> float:
@@ -52,7 +50,7 @@ class DroneLocator:
         fits = [fit for fit in self._fits if fit.pose.sees(place, slack=2)]
         odds = np.array([max(fit.pose.score, 0) / CONFIDENT for fit in fits]) ** _STEEPNESS
         chances, doubt = odds / (odds.sum() + 1), 1 / (odds.sum() + 1)
-        rings = self._extents(place, share)
+        rings = self._extents.around(place, job)
 
         looks = np.exp(compare(self._descriptors, share, self._overview.descriptors))
         leads = peak_leads(image, looks, doubt / 2, count)
@@ -67,18 +65,6 @@ class DroneLocator:
         if fits and odds[0] >= 1:
             return make_leads(image, leads[:count], Verdict.FOUND, heat, fits[0].pose.ring())
         return make_leads(image, leads[:count], Verdict.NO_MATCH, heat)
-
-    def _extents(self, place: np.ndarray, share: np.ndarray) -> list[np.ndarray]:
-        """Rings around the clicked object in the photo, the largest first."""
-        if self._canvas:
-            masks = [mask.inside for mask in self._canvas.predict([place * self._scale])]
-        else:
-            alike = compare(self._descriptors, share, self._descriptors)
-            alike = resize(alike, (_PHOTO_SIDE, _PHOTO_SIDE))
-            masks = [alike > 0.3 * alike.max()]
-        rings = (ring_at(mask, place * self._scale) for mask in masks)
-        found = [ring / self._scale for ring in rings if ring is not None]
-        return sorted(found, key=lambda ring: -np.ptp(ring, axis=0).prod())
 
 
 def _blob(

@@ -15,6 +15,7 @@ from .pictures import box_of, peaks
 _CONTEXT = 2.4  # the side of a lead's window over that of the object
 _UNKNOWN_SIZE_METRES = 32.0
 _APART_METRES = 5.0
+_NEGLIGIBLE = 0.03  # of the best lead's score
 _SMALLEST_WINDOW_PIXELS = 32
 _WINDOW_PIXELS = (
     256  # at least, where the imagery has them; whole pixels are merged above twice that
@@ -72,9 +73,9 @@ def make_leads(
     heat: np.ndarray,
     footprint: np.ndarray | None = None,
 ) -> Leads:
-    """`heat` is a likelihood over all of `image`, on a grid of any size."""
+    """`leads` come best first. `heat` is a likelihood on any grid over all of `image`."""
     return Leads(
-        leads=tuple(leads),
+        leads=tuple(lead for lead in leads if lead.score >= _NEGLIGIBLE * leads[0].score),
         verdict=verdict if leads else Verdict.NO_MATCH,
         heat=(255 * np.sqrt(heat / max(heat.max(), 1e-30))).astype(np.uint8),
         heat_bounds=bounds_of(image, np.array([(0, 0), image.valid.shape[::-1]])),

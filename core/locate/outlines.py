@@ -11,15 +11,16 @@ from ..api.imagery import Patch
 from ..api.locate import Lead, Outline, Point
 from ..engine.job import Job
 from ..imagery import GroundImage, on_ground_grid
-from .pictures import box_of, fill, ring_at
+from .pictures import box_of, fill, resize, ring_at
 from .polygons import largest, overlap, tidy, trace
 from .segmenters import Canvas, Mask, Network
 
 # The least that a window is enlarged to. SAM's masks are a quarter of its input's size.
-_SIDE, _RUNNER_UP_SIDE = 384, 256
+_SIDE, _RUNNER_UP_SIDE = 384, 224
 _OTHER_EXTENT = 0.3  # the score of a lead's second-best extent, as a share of its best's
 _SAME = 0.55  # outlines that overlap more than this are one candidate
 _DEFAULT_BOX = 0.2  # of the window, when nothing tells the object's size
+_SHADOW = 0.75  # of the brightness of both the object and its surroundings
 _BRUSH = 0.12  # of an outline's side: the edit where SAM finds no part to add or cut
 
 
@@ -64,8 +65,11 @@ def _shapes(
             masks = canvas.predict([point], box=box, several=False)
         else:
             masks = _ranked(canvas, point, [ring * canvas.scale for ring in rings])
+        brightness = cv2.GaussianBlur(
+            np.float32(resize(image.rgb.max(axis=2), canvas.shape)), (0, 0), 1
+        )
         for mask in masks:
-            if not (shape := trace(mask.logits, point)).is_empty:
+            if not (shape := _without_shadow(mask, brightness, point)).is_empty:
                 found = True
                 yield shapely.transform(shape, lambda xy: image.to_crs(xy / canvas.scale))
         box /= np.tile(canvas.scale, 2)
@@ -75,7 +79,8 @@ def _shapes(
 
 def _ranked(canvas: Canvas, point: np.ndarray, rings: list[np.ndarray]) -> list[Mask]:
     """SAM's answers to prompts of several sizes, with the likeliest whole object first."""
-    masks = canvas.predict([point])
+    # SAM is surer of any mask that it was given a box for.
+    masks = [Mask(mask.logits, mask.quality + 0.1) for mask in canvas.predict([point])]
     for ring in rings[:2]:
         masks += canvas.predict([point], box=box_of(ring), several=False)
     expected = [fill([ring], canvas.shape) for ring in rings]
@@ -95,11 +100,24 @@ def _merit(mask: Mask, point: np.ndarray, expected: list[np.ndarray]) -> float:
     return float(
         mask.quality
         + 0.25 * mask.stability
-        + 0.3 * np.log(area / inside.size)
+        + 0.4 * np.log(area / inside.size)
         + 0.3 * agreement
         + 0.6 * solidity
         - 0.3 * edges_touched
     )
+
+
+def _without_shadow(mask: Mask, brightness: np.ndarray, point: np.ndarray) -> shapely.Polygon:
+    """The mask's outline, less any dark strip along its side, which SAM is apt to include."""
+    whole, inside = trace(mask.logits, point), mask.inside
+    if whole.is_empty or inside.all():
+        return whole
+    darkest_lit = _SHADOW * min(np.median(brightness[inside]), np.median(brightness[~inside]))
+    lit = trace(np.minimum(mask.logits, (brightness - darkest_lit) / 4), point)
+    lit = shapely.Polygon(lit.exterior, [r for r in whole.interiors if lit.contains(r)])
+    # Shadows among the parts of one building would leave it ragged.
+    is_strip = 0.55 < lit.area / whole.area < 0.95 and lit.length < 1.05 * whole.length
+    return lit if is_strip else whole
 
 
 def edit_outline(
@@ -107,13 +125,17 @@ def edit_outline(
 ) -> bytes:
     if network is None:
         raise InputError("Editing needs a segmenter; choose SAM 2.1 under Models.")
+    whole = shapely.from_wkb(wkb)
+    hit = [piece for piece in shapely.get_parts(whole) if piece.contains(shapely.Point(place))]
+    if bool(hit) == add:
+        return wkb
+    if hit and hit[0].area < largest(whole).area:  # a lesser, detached piece goes as a whole
+        return (whole - hit[0]).wkb
     image = own_grid(patch)
     canvas = Canvas(network, image.rgb, _SIDE, job)
-    shape = shapely.transform(shapely.from_wkb(wkb), lambda xy: image.to_pixels(xy) * canvas.scale)
+    shape = shapely.transform(whole, lambda xy: image.to_pixels(xy) * canvas.scale)
     point = image.to_pixels(np.array(place)) * canvas.scale
     target = shapely.Point(point)
-    if shape.contains(target) == add:
-        return wkb
     masks = sorted(canvas.predict([point]), key=lambda mask: -mask.quality)
     if not add:  # SAM would often take the whole object, so also tell it what should stay
         core = shapely.get_coordinates(shape.buffer(-_BRUSH * np.sqrt(shape.area)))

@@ -7,8 +7,8 @@ import shapely
 from ..imagery import GroundImage
 from .pictures import resize
 
-_TRACING_PIXELS = 768  # logits are enlarged to this, so that the outline falls between pixels
-_TOLERANCE = 0.015  # of the object's side
+_TRACING_PIXELS = 384  # logits are enlarged to this, so that the outline falls between pixels
+_TOLERANCE = 0.025  # of the object's side
 _SMALLEST_HOLE = 0.08  # of the object: a courtyard stays, a skylight goes
 
 
@@ -41,6 +41,7 @@ def tidy(shape: shapely.Geometry, pixel: float) -> shapely.Geometry:
     """Valid, and without stairs, whiskers or cracks."""
     shape = shapely.make_valid(shape)
     tolerance = max(pixel, _TOLERANCE * np.sqrt(shape.area))
+    shape = shape.simplify(pixel)  # buffering every stair is slow
     for distance in (-1.5, 3, -1.5):
         shape = shape.buffer(distance * tolerance, join_style="mitre", mitre_limit=2)
     return shape.simplify(tolerance)

@@ -1,6 +1,5 @@
 """SAM and SAM 2 behind one interface: a costly `encode`, then any number of cheap `predict`s."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -57,7 +56,7 @@ class Canvas:
     """
 
     def __init__(self, network: Network, rgb: np.ndarray, least_side: int, job: Job) -> None:
-        side = min(max(least_side, 128 * math.ceil(max(rgb.shape) / 128 - 0.25)), _SAM_SIDE)
+        side = min(max(least_side, 32 * round(max(rgb.shape) / 32)), _SAM_SIDE)
         self.shape = (side, side)
         self.scale = side / np.array(rgb.shape[1::-1])
         self._network, self._device = network, job.device

@@ -7,7 +7,6 @@ import torch
 from ..api import locate as api
 from ..api.errors import InputError
 from ..engine.job import Job
-from ..imagery import on_ground_grid
 from .drone import DroneLocator
 from .features import Overhead, load_encoder
 from .leads import Locator
@@ -28,7 +27,7 @@ def make_locator(search: api.Search, photo: Photo, job: Job) -> Locator:
     if not patch.pixels[..., 3].any():
         raise InputError("The imagery has no pixels in the search area; choose another area.")
     if models.method is api.Method.TROGEO:
-        return TroGeoLocator(search, photo, on_ground_grid(patch, api.TROGEO_RESOLUTION), job)
+        return TroGeoLocator(search, photo, job)
     encoder = load_encoder(models.features_folder, job)
     overhead = _overheads.get((digest(patch), encoder), lambda: Overhead(own_grid(patch), encoder))
     matcher = DroneLocator if search.view is api.View.DRONE else StreetLocator

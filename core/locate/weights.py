@@ -32,7 +32,7 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 def load_pretrained(architecture: str, model: HubModel, chosen: str, job: Job) -> Any:
     """The transformers class `architecture` with `model`'s weights, or those in `chosen`."""
     if not chosen and not model.is_present():
-        _download(model, job)
+        download(model, job)
     job.progress(0, f"Loading {model.name}")
     folder = model.folder(chosen)
     refusal = InputError(
@@ -55,6 +55,8 @@ def load_pretrained(architecture: str, model: HubModel, chosen: str, job: Job) -
             raise refusal from error
     if report["missing_keys"]:
         raise refusal
+    if job.device.type == "cpu" and fast_dtype(job.device) is torch.bfloat16:
+        network.set_attn_implementation("eager")  # a third faster here than the fused kernel
     return network.eval().requires_grad_(False).to(job.device, fast_dtype(job.device))
 
 
@@ -62,7 +64,7 @@ def _contents(model: HubModel) -> str:
     return f"{' and '.join(MODEL_FILES)} from huggingface.co/{model.repository}"
 
 
-def _download(model: HubModel, job: Job) -> None:
+def download(model: HubModel, job: Job) -> None:
     text = f"Downloading {model.name} ({model.megabytes} MB)"
 
     class Reporter(tqdm):

@@ -46,7 +46,7 @@ def result_fields(record_id: QgsField | None = None, **more: str) -> QgsFields:
     """`rp_src_id` has the type of `record_id`, unless `more` gives it one."""
     columns = {**_COLUMNS, "rp_src_id": "long", **more}
     # Type names, unlike Qt's type codes, are the same from QGIS 3.34 to 4.
-    uri = "None?" + "&".join(f"field={name}:{kind}(0)" for name, kind in columns.items())
+    uri = "None?" + "&".join(f"field={name}:{kind}(0,0)" for name, kind in columns.items())
     fields = QgsFields(QgsVectorLayer(uri, "", "memory").fields())
     if record_id is not None:
         fields.remove(fields.lookupField("rp_src_id"))

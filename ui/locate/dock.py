@@ -308,7 +308,7 @@ class LocateDock(Dock):
 
     def _open_form(self, layer: QgsVectorLayer, feature: QgsFeature) -> None:
         we_started = layer.startEditing()
-        form = self.iface.getFeatureForm(layer, feature)
+        self.form = form = self.iface.getFeatureForm(layer, feature)  # it closes if let go of
         if we_started:
             form.finished.connect(lambda _: layer.commitChanges())
         form.open()

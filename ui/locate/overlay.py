@@ -119,7 +119,7 @@ class Overlay(QgsMapCanvasItem):
 
     def _paint_heat(self, painter: QPainter, leads: Leads) -> None:
         rows, columns = leads.heat.shape
-        pixels = np.stack(np.broadcast_arrays(255, leads.heat // 2, 120, leads.heat // 2), axis=-1)
+        pixels = np.stack(np.broadcast_arrays(255, leads.heat // 2, 120, leads.heat // 3), axis=-1)
         data = pixels.astype(np.uint8).tobytes()
         image = QImage(data, columns, rows, 4 * columns, QImage.Format.Format_RGBA8888)
         west, south, east, north = leads.heat_bounds

@@ -25,7 +25,9 @@ class Picker(QWidget):
         self.finding: Finding | None = None
         self.chosen = 0
         self._versions: list[list[Candidate]] = []  # of each candidate, one for each edit
-        self.choices = [tool_button("", f"Key {n + 1}", checkable=True) for n in range(COUNT)]
+        self.choices = [
+            tool_button("", f"Score and area (key {n + 1})", checkable=True) for n in range(COUNT)
+        ]
         self.edit = tool_button("Edit", "On the map, click to add and right-click to cut", True)
         self.undo_button = tool_button("Undo", "Take back the last edit (Backspace)")
         self.heat = tool_button("Heat", "Show the likelihood on the map (H)", checkable=True)
@@ -80,7 +82,7 @@ class Picker(QWidget):
         for index, button in enumerate(self.choices):
             button.setEnabled(index < len(candidates))
             button.setChecked(index == self.chosen)
-            details = [f": {c.score:.0%}, {c.area_m2:,.0f} m²" for c in candidates[index:][:1]]
+            details = [f": {c.score:.2f}, {c.area_m2:,.0f} m²" for c in candidates[index:][:1]]
             button.setText(f"{index + 1}{''.join(details)}")
         self.edit.setEnabled(bool(candidates))
         self.accept.setEnabled(bool(candidates))

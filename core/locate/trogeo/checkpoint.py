@@ -1,5 +1,6 @@
 """Checkpoints in the authors' layout. Ours add a `roofpin` entry that describes the network."""
 
+import contextlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,16 @@ _PREFIX = "module."
 _KIND = "a TROGeo checkpoint"
 
 
-def read_checkpoint(path: str | Path) -> tuple[TroGeo, dict[str, Any]]:
+def read_checkpoint(path: str | Path, trained: bool = True) -> tuple[TroGeo, dict[str, Any]]:
     """The network, in float32 on the CPU, and the `roofpin` entry, which may be empty."""
-    saved, name = load_tensors(path, _KIND), Path(path).name
+    name = Path(path).name
+    network, ours = network_from(load_tensors(path, _KIND), name)
+    if trained and not network.cross_attention.proj_out.weight.any():
+        raise InputError(f"{name} has not been trained; choose a trained TROGeo checkpoint.")
+    return network, ours
+
+
+def network_from(saved: Any, name: str) -> tuple[TroGeo, dict[str, Any]]:
     try:
         ours = saved.get("roofpin", {})
         if ours.get("version", _VERSION) > _VERSION:
@@ -31,8 +39,6 @@ def read_checkpoint(path: str | Path) -> tuple[TroGeo, dict[str, Any]]:
         raise InputError(
             f"{name} is not {_KIND}; choose one of the authors' or one that RoofPin trained."
         ) from error
-    if not network.cross_attention.proj_out.weight.any():
-        raise InputError(f"{name} has not been trained; choose a trained TROGeo checkpoint.")
     return network.float(), ours
 
 
@@ -49,6 +55,7 @@ def write_checkpoint(path: Path, network: TroGeo, view: View, **extras: Any) -> 
     }
     draft = path.with_name(f".{path.name}.part")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as stream:
             torch.save(saved, stream)
         draft.replace(path)
@@ -57,4 +64,5 @@ def write_checkpoint(path: Path, network: TroGeo, view: View, **extras: Any) -> 
             f"{path} could not be written; choose a writable folder with free space."
         ) from error
     finally:
-        draft.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            draft.unlink()

@@ -11,7 +11,7 @@ from torchvision.ops import nms
 from ...api.errors import InputError
 from ...api.locate import Leads, Point, Search, Verdict, View
 from ...engine.job import Job
-from ...imagery import GroundImage
+from ...imagery import on_ground_grid
 from ..leads import make_lead, make_leads
 from ..memo import Memo, digest, file_stamp
 from ..photos import Photo
@@ -24,7 +24,6 @@ from .network import TroGeo
 _OVERLAP = 0.25
 _SLACK = 0.03  # an area this much larger than a tile still takes one
 _SHORTLIST = 300
-_NEGLIGIBLE = 0.02  # of the best box's score
 _CONFIDENT = 0.3  # of the softmax; not calibrated, since that needs the published weights
 _networks = Memo(2)
 _tiles = Memo(128)
@@ -57,13 +56,14 @@ def tile_starts(low: float, high: float, tile: int) -> list[int]:
 
 
 class TroGeoLocator:
-    def __init__(self, search: Search, photo: Photo, image: GroundImage, job: Job) -> None:
+    def __init__(self, search: Search, photo: Photo, job: Job) -> None:
         self._network, trained_for = load_network(search.models.checkpoint, job)
         if trained_for not in (None, search.view):
             raise InputError(
                 f"{Path(search.models.checkpoint).name} was not trained for {search.view.value} "
                 "photos; choose the other view or another checkpoint."
             )
+        image = on_ground_grid(search.patch, self._network.config.resolution)
         self._photo, self._image, self._view = photo, image, search.view
         self._weight = next(self._network.parameters())
         self._area = np.sort(image.to_pixels(np.reshape(search.area, (2, 2))), axis=0)
@@ -95,7 +95,6 @@ class TroGeoLocator:
         leads = [
             make_lead(self._image, middles[i], float(scores[i]), [corners(boxes[i])], is_box=True)
             for i in kept
-            if scores[i] >= _NEGLIGIBLE * scores[kept[0]]
         ]
         shape = self._image.valid.shape
         heat, *_ = np.histogram2d(

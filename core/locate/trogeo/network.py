@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.models import SwinTransformer
 
-from ...api.locate import View
+from ...api.locate import TROGEO_RESOLUTION, View
 from .boxes import ANCHORS
 
 _PUBLISHED_TILE = 1024
@@ -16,7 +16,8 @@ _PUBLISHED_TILE = 1024
 
 @dataclass(frozen=True)
 class Config:
-    """The defaults are the published network. `tile` and `photo` are sides in pixels."""
+    """The defaults are the published network. `tile` and `photo` are sides in pixels,
+    and `resolution` is the tile's in metres."""
 
     width: int = 96
     depths: tuple[int, ...] = (2, 2, 18, 2)
@@ -24,6 +25,7 @@ class Config:
     tile: int = _PUBLISHED_TILE
     photo: int = 256
     drop_path: float = 0.3
+    resolution: float = TROGEO_RESOLUTION
 
     @property
     def channels(self) -> int:

@@ -1,0 +1,1 @@
+"""Training TROGeo and evaluating Locate, with or without QGIS."""

@@ -1,0 +1,26 @@
+"""The requests for training and evaluation."""
+
+from typing import Any
+
+from ...api.errors import RoofPinError
+from ...api.locate_learning import Evaluate, StoreTile, Train, Trained
+from ...engine.job import Job
+from .evaluation import evaluate
+from .folder import store_tile
+from .training import Trainer
+
+
+def store(request: StoreTile, job: Job) -> list[dict[str, Any]]:
+    try:
+        return store_tile(request)
+    except OSError as error:
+        raise RoofPinError(
+            f"The examples could not be written ({error}); choose a folder with free space."
+        ) from error
+
+
+def train(request: Train, job: Job) -> Trained:
+    return Trainer(request, job).run()
+
+
+HANDLERS = {StoreTile: store, Train: train, Evaluate: evaluate}

@@ -1,0 +1,214 @@
+"""An analyst opens a folder, clicks houses in a drone and a street photo, edits and accepts."""
+
+import json
+import os
+import time
+from pathlib import Path
+
+import numpy as np
+import qgis.utils
+import shapely
+from qgis.core import QgsField, QgsPointXY, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QMimeData, QPointF, Qt, QUrl, QVariant
+from qgis.PyQt.QtGui import QDragEnterEvent, QDropEvent
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QApplication
+
+from roofpin.core.api.locate import LoadModels, View
+from roofpin.core.locate.polygons import overlap
+from roofpin.gis.engine import ENGINE
+from roofpin.gis.locate.models import CHECKPOINTS
+from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
+from roofpin.scripts.town import make_town
+from support.locate import iou, make_scene, shape_of
+from support.timing import cost_of
+
+LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
+
+
+def drop(view, path):
+    data = QMimeData()
+    data.setUrls([QUrl.fromLocalFile(str(path))])
+    how = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
+    QApplication.sendEvent(view.viewport(), QDragEnterEvent(view.rect().center(), *how))
+    QApplication.sendEvent(view.viewport(), QDropEvent(QPointF(view.rect().center()), *how))
+
+
+def click_photo(analyst, dock, click):
+    QTest.mouseClick(dock.view.viewport(), LEFT, pos=dock.view.mapFromScene(QPointF(*click)))
+    analyst.wait_until(lambda: dock.picker.finding or analyst.messages())
+    assert not analyst.messages()
+
+
+def click_map(analyst, x, y, button=LEFT):
+    place = analyst.canvas.getCoordinateTransform().transform(QgsPointXY(x, y))
+    QTest.mouseClick(analyst.canvas.viewport(), button, pos=place.toQPointF().toPoint())
+
+
+def press(widget, key):
+    widget.window().activateWindow()
+    widget.setFocus()
+    QTest.qWait(50)
+    QTest.keyClick(widget, key)
+
+
+def wait_for_photo(analyst, dock, name):
+    analyst.wait_until(lambda: dock.finder and dock.finder.photo.path.endswith(name))
+
+
+def chosen(dock):
+    return shape_of(dock.picker.candidates[dock.picker.chosen].shape)
+
+
+def time_clicks(analyst, order):
+    """For the speed benchmark: from dropping the photo to its candidates, then each click."""
+    case = json.loads(order.read_text())
+    CHECKPOINTS[View.DRONE].set(case["checkpoint"])
+    QgsProject.instance().addMapLayer(QgsRasterLayer(case["scene"], "Town"))
+    dock = analyst.open_dock("Locate")
+    ENGINE.call(LoadModels(dock.models.models_for(View.DRONE)))
+    analyst.canvas.zoomToFullExtent()
+    analyst.screenshot("ready")
+    with cost_of() as cost:
+        moments = [time.perf_counter()]
+        drop(dock.view, case["photo"])
+        analyst.wait_until(lambda: dock.finder)
+        for click in case["clicks"]:
+            click_photo(analyst, dock, click)
+            moments.append(time.perf_counter())
+    CHECKPOINTS[View.DRONE].set("")
+    order.write_text(json.dumps([np.diff(moments).tolist(), cost.megabytes]))
+
+
+def play(analyst):
+    if order := os.environ.get("ROOFPIN_LOCATE_TIMING"):
+        time_clicks(analyst, Path(order))
+        return
+    scene, project = make_scene(analyst.folder), QgsProject.instance()
+    photos = analyst.folder / "Fotoğraflar (yeni)"
+    photos.mkdir()
+    scene.photo.rename(photos / "1 drone.jpg")
+    house = central_roof(scene.town, 2)
+    street = Shot.from_the_street(house)
+    write_photo(photos / "2 street.jpg", render(scene.town, street), street.spoiled(3, 6))
+    elsewhere = make_town(5, (2, 3))
+    stranger = render(elsewhere, Shot.from_the_air(central_roof(elsewhere), 40))
+    write_photo(photos / "3 elsewhere.jpg", stranger)
+    write_photo(photos / "4 untagged.jpg", render(scene.town, street))
+
+    footprints = project.addMapLayer(QgsVectorLayer(str(scene.footprints), "Register"))
+    project.layerTreeRoot().findLayer(footprints).setItemVisibilityChecked(False)
+    project.addMapLayer(QgsRasterLayer(str(scene.imagery), "Town"))
+    project.write(str(analyst.folder / "project.qgz"))
+    dock = analyst.open_dock("Locate")
+    analyst.canvas.zoomToFullExtent()
+    analyst.screenshot("1-first-use")
+    analyst.click(dock.introduction.decline)
+    dock.layers.footprints.setLayer(footprints)
+    dock.layers.id_field.setField("bid")
+
+    drop(dock.view, photos)
+    wait_for_photo(analyst, dock, "1 drone.jpg")
+    assert dock.browser.cameras.featureCount() == 2
+    assert dock.area_bar.view.currentText() == "Drone"
+    analyst.screenshot("2-preparing")
+    click_photo(analyst, dock, scene.click)
+    assert overlap(chosen(dock), scene.roof) > 0.8
+    assert dock.status.text() == f"Matching. Found. On footprint {scene.number_of(scene.roof)}."
+    analyst.screenshot("3-found")
+
+    edit_and_accept(analyst, dock, scene)
+    press(dock.view, Qt.Key.Key_N)
+    tie_a_street_photo(analyst, dock, scene, house, street)
+
+    analyst.canvas.zoomToFullExtent()
+    analyst.click(dock.browser.forward)
+    wait_for_photo(analyst, dock, "3 elsewhere.jpg")
+    click_photo(analyst, dock, (400, 300))
+    analyst.screenshot("7-elsewhere")
+    assert "No confident match" in dock.status.text()
+
+    analyst.click(dock.browser.forward)
+    set_the_camera(analyst, dock, house, street)
+
+    drop(dock.view, photos)
+    wait_for_photo(analyst, dock, "3 elsewhere.jpg")  # the first that is not done
+    assert [point["state"] for point in dock.browser.cameras.getFeatures()] == ["done", "done"]
+    dock.models.setCollapsed(False)
+    dock.layers.setCollapsed(False)
+    dock.widget().ensureWidgetVisible(dock.models)
+    analyst.screenshot("9-settings")
+    qgis.utils.plugins["roofpin"].unload()
+    analyst.screenshot("10-unloaded")
+
+
+def edit_and_accept(analyst, dock, scene):
+    first = chosen(dock)
+    press(dock.view, Qt.Key.Key_2)
+    assert dock.picker.chosen == 1
+    press(analyst.canvas, Qt.Key.Key_1)
+    analyst.canvas.zoomToFeatureExtent(dock.picker.candidates[0].shape.boundingBox().buffered(25))
+    analyst.iface.actionPan().trigger()
+    assert chosen(dock) == first
+    analyst.click(dock.picker.edit)
+
+    neighbour = min((r for r in scene.town.roofs if r != scene.roof), key=scene.roof.distance)
+    inside = shapely.get_coordinates(neighbour.point_on_surface())[0]
+    click_map(analyst, *inside)
+    analyst.wait_until(lambda: chosen(dock) != first)
+    both = chosen(dock)
+    assert overlap(both, scene.roof | neighbour) > 0.6
+    analyst.screenshot("4-edited")
+    click_map(analyst, *inside, RIGHT)
+    analyst.wait_until(lambda: chosen(dock) != both)
+    assert overlap(chosen(dock), scene.roof) > 0.7
+    press(analyst.canvas, Qt.Key.Key_Backspace)
+    press(analyst.canvas, Qt.Key.Key_Backspace)
+    assert chosen(dock) == first
+
+    press(analyst.canvas, Qt.Key.Key_Return)
+    (saved,) = QgsVectorLayer(str(analyst.folder / "located.gpkg")).getFeatures()
+    assert iou(saved, scene.roof) > 0.8
+    assert saved["rp_photo"] == "./Fotoğraflar (yeni)/1 drone.jpg"
+    assert abs(saved["rp_px"] - scene.click[0]) < 4
+    assert saved["rp_src_id"] == str(scene.number_of(scene.roof))
+    mask = analyst.folder / saved["rp_mask"]
+    assert QgsProject.instance().mapLayersByName(mask.stem)[0].isValid()
+    assert dock.layers.imagery.count() == 1
+
+
+def tie_a_street_photo(analyst, dock, scene, house, street):
+    (results,) = QgsProject.instance().mapLayersByName("Located")
+    results.dataProvider().addAttributes([QgsField("damage", QVariant.String)])
+    results.updateFields()
+    wait_for_photo(analyst, dock, "2 street.jpg")
+    assert dock.area_bar.view.currentText() == "Ground"
+    click_photo(analyst, dock, street.click_on(house))
+    analyst.canvas.zoomToFeatureExtent(dock.picker.candidates[0].shape.boundingBox().buffered(50))
+    analyst.screenshot("5-street")
+    assert dock.picker.candidates[0].record == scene.number_of(house)
+    analyst.click(dock.picker.accept)
+    form = dock.form
+    assert form.isVisible()
+    form.attributeForm().changeAttribute("damage", "cracked wall")
+    QTest.qWait(200)
+    form.grab().save(str(analyst.folder / "6-form.png"))
+    form.accept()
+    on_disk = QgsVectorLayer(str(analyst.folder / "located.gpkg"))
+    assert [feature["damage"] for feature in on_disk.getFeatures()][1] == "cracked wall"
+    assert not results.isEditable()
+
+
+def set_the_camera(analyst, dock, house, street):
+    wait_for_photo(analyst, dock, "4 untagged.jpg")
+    dock.layers.footprints.setLayer(None)
+    click_photo(analyst, dock, street.click_on(house))
+    assert "guess" in dock.status.text()
+    analyst.canvas.zoomToFullExtent()
+    analyst.click(dock.area_bar.place)
+    click_map(analyst, *street.place)
+    click_map(analyst, *(street.place + 40 * street.rays().mean(axis=0)[:2]))
+    analyst.wait_until(lambda: dock.picker.finding)
+    analyst.screenshot("8-camera-set")
+    assert abs((dock.finder.photo.camera.heading - street.heading + 180) % 360 - 180) < 3
+    assert any(overlap(shape_of(c.shape), house) > 0.5 for c in dock.picker.candidates)
