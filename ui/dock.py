@@ -67,7 +67,7 @@ class Dock(QgsDockWidget):
     _question = pyqtSignal(str, Future)
 
     def __init__(self, iface: Any, name: str) -> None:
-        super().__init__(f"RoofPin {name}", iface.mainWindow())
+        super().__init__(f"{name} - RoofPin", iface.mainWindow())
         self.setObjectName(f"RoofPin{name}Dock")
         self.iface = iface
         self.tasks: list[Task] = []

@@ -8,6 +8,7 @@ from ..api.align import Reason, Solution, Solve, Unite
 from ..engine.job import Job
 from . import gaussians
 from .neighbours import Neighbours
+from .separation import within
 from .verdict import judged
 
 _AGREEMENT = 2.0  # metres
@@ -33,6 +34,8 @@ def solve_singly(request: Solve, job: Job) -> Solution:
     )
     density = (-gaussians.mahalanobis_squared(spread, stray) / 2).exp().numpy()
     confidence = np.where(np.isfinite(density), density, shared)
+    confidence[decided[:, 0]] = 1
+    offsets = np.where(decided, offsets, within(offsets, request.max_shift))
     offsets[(np.hypot(*offsets.T) < request.min_shift) & ~decided[:, 0]] = 0
     return judged(offsets, confidence, {Reason.UNUSUAL: confidence < _PLAUSIBLE})
 

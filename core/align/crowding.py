@@ -7,7 +7,7 @@ import shapely
 import torch
 from torch import Tensor
 
-from .outlines import Edges, cross, translated
+from .outlines import Edges, centres, cross, translated
 
 _REACH = 6.0  # metres apart at which two footprints may still compete for a roof
 _SLACK = 0.8  # metres of overlap that loose drawing explains
@@ -34,7 +34,7 @@ class Boxes:
 
     def __init__(self, site: Site) -> None:
         edges, metres = Edges.of(site.polygons), site.to_ground[site.groups]
-        self.centres = shapely.get_coordinates(shapely.centroid(site.polygons))
+        self.centres = centres(site.polygons)
         start, end = (
             np.einsum("nij,nj->ni", metres[edges.owner], ends - self.centres[edges.owner])
             for ends in (edges.start, edges.end)

@@ -35,6 +35,16 @@ def translated(polygons: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     return shapely.transform(polygons, lambda points: points + np.repeat(shifts, counts, axis=0))
 
 
+def centres(polygons: np.ndarray) -> np.ndarray:
+    return shapely.get_coordinates(shapely.centroid(polygons))
+
+
+def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The IoU of each pair."""
+    shared = shapely.area(shapely.intersection(first, second))
+    return shared / (shapely.area(first) + shapely.area(second) - shared)
+
+
 def ranks_within(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For runs of these lengths laid end to end, each item's run and its rank in that run."""
     runs = np.repeat(np.arange(len(counts)), counts)

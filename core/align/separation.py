@@ -5,6 +5,7 @@ import shapely
 from scipy import sparse
 
 from .crowding import Site
+from .outlines import centres
 
 PUSHES = 20
 _MERGES = 20
@@ -78,13 +79,13 @@ def _new_overlaps(
 def _way_out(overlaps: np.ndarray, polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
     """The metres that take each polygon out of its overlap, across the overlap's thin side."""
     points, owner = shapely.get_coordinates(overlaps, return_index=True)
-    middles, centres = (shapely.get_coordinates(shapely.centroid(s)) for s in (overlaps, polygons))
+    middles = centres(overlaps)
     local = np.einsum("nij,nj->ni", to_ground[owner], points - middles[owner]) @ [1, 1j]
     doubled = local**2
     lengthwise = np.angle(np.bincount(owner, doubled.real) + 1j * np.bincount(owner, doubled.imag))
     across = 1j * np.exp(0.5j * lengthwise)
     depth, first = (local / across[owner]).real, np.flatnonzero(np.diff(owner, prepend=-1))
     thickness = np.maximum.reduceat(depth, first) - np.minimum.reduceat(depth, first)
-    inwards = np.einsum("nij,nj->ni", to_ground, centres - middles) @ [1, 1j]
+    inwards = np.einsum("nij,nj->ni", to_ground, centres(polygons) - middles) @ [1, 1j]
     push = across * thickness * np.where((inwards / across).real < 0, -1, 1)
     return np.column_stack([push.real, push.imag])

@@ -65,6 +65,7 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
         "displaced": displaced.clip(0, 0.5),
     }
     confidence = 1 / (1 + np.exp(-sum(weight * signs[name] for name, weight in WEIGHTS.items())))
+    confidence[decided] = 1
     top = posterior.chance.argmax(0, keepdim=True)
     doubtful = confidence < PASS_CONFIDENCE
     reasons = {
@@ -77,6 +78,7 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
         & (_numpy(posterior.candidates.weakest_side.gather(0, top)[0]) < _MISMATCHED_SIDE),
         Reason.AMBIGUOUS: doubtful,
     }
+    reasons = {reason: holds & ~decided for reason, holds in reasons.items()}
     return judged(offsets, confidence, reasons, _alternatives(posterior)), signs
 
 

@@ -15,6 +15,7 @@ from qgis.core import (
     QgsProcessingParameterBoolean,
     QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
+    QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
 )
@@ -24,7 +25,7 @@ from ..align.options import MOVES, Options
 from ..align.record import Record
 from ..align.run import Alignment, dress
 from .base import Algorithm, Parameters
-from .polygons import POLYGON, chosen_features, polygon_source
+from .polygons import POLYGON, chosen_features, footprints_of, polygon_source
 
 
 class Align(Algorithm):
@@ -70,6 +71,12 @@ class Align(Algorithm):
                 "KEEP_WALLS", "Move buildings that share a wall as one", True
             )
         )
+        self.add_advanced(polygon_source("CONTROL", "Controls (correctly placed roofs)", True))
+        self.add_advanced(
+            QgsProcessingParameterFile(
+                "MODEL", "Offset model", extension="safetensors", optional=True
+            )
+        )
         self.addParameter(QgsProcessingParameterFeatureSink("OUTPUT", "Aligned", POLYGON))
         self.addOutput(QgsProcessingOutputString("SUMMARY", "Summary"))
         self.addOutput(QgsProcessingOutputNumber("SHIFT_EAST", "Median shift east (metres)"))
@@ -85,11 +92,19 @@ class Align(Algorithm):
             method=self.parameterAsEnumString(parameters, "METHOD", context),
             move=self.parameterAsEnumString(parameters, "MOVE", context),
             keep_walls=self.parameterAsBoolean(parameters, "KEEP_WALLS", context),
+            model=self.parameterAsFile(parameters, "MODEL", context),
         )
         layer, chosen = chosen_features(self, parameters, "INPUT", context)
         self.refuse_overwriting(layer, parameters)
         imagery = self.parameterAsRasterLayer(parameters, "IMAGERY", context)
-        self._alignment = Alignment(layer, imagery, options, context.transformContext(), chosen)
+        controls = None
+        if parameters.get("CONTROL") not in (None, ""):
+            self.refuse_overwriting(
+                chosen_features(self, parameters, "CONTROL", context)[0], parameters
+            )
+            controls = footprints_of(self, parameters, "CONTROL", context)
+        transforms = context.transformContext()
+        self._alignment = Alignment(layer, imagery, options, transforms, chosen, controls)
 
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback

@@ -13,6 +13,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
+from ..align.footprints import Footprints
 from .base import Parameters
 
 POLYGON = QgsProcessing.SourceType.TypeVectorPolygon
@@ -43,3 +44,13 @@ def chosen_features(
         QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks,
     )
     return layer, [feature.id() for feature in features]
+
+
+def footprints_of(
+    algorithm: QgsProcessingAlgorithm,
+    parameters: Parameters,
+    name: str,
+    context: QgsProcessingContext,
+) -> Footprints:
+    layer, chosen = chosen_features(algorithm, parameters, name, context)
+    return Footprints(layer, context.transformContext(), chosen)

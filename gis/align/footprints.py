@@ -25,13 +25,14 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
-from ...core.api.align import STATUSES, Shapes
+from ...core.api.align import STATUSES, Shapes, Status
 from ...core.api.errors import InputError
 from ..engine import check_cancelled
 from . import fields
 
 NO_STATUS = 255
 _STATUS_CODES = {status.value: code for code, status in enumerate(STATUSES)}
+_NUMBERS = (fields.DX, fields.DY, fields.CONFIDENCE)
 _BATCH = 2000
 _PLAIN_TYPES = (Qgis.WkbType.Polygon, Qgis.WkbType.MultiPolygon)
 
@@ -45,6 +46,7 @@ class Reading:
         unprojectable: (n,) bool, for those too far away to exist in that CRS.
         offsets: (n, 2) metres that an earlier run has already moved them.
         status: (n,) their earlier status as an index into STATUSES, or NO_STATUS.
+        confidence: (n,) that of the earlier run.
     """
 
     ids: np.ndarray
@@ -52,6 +54,16 @@ class Reading:
     unprojectable: np.ndarray
     offsets: np.ndarray
     status: np.ndarray
+    confidence: np.ndarray
+
+    def has(self, *statuses: Status) -> np.ndarray:
+        return np.isin(self.status, [STATUSES.index(status) for status in statuses])
+
+    @property
+    def trust(self) -> np.ndarray:
+        """How far each position can be relied on, from 0 to 1; a person's word is 1."""
+        judged = self.has(Status.ALIGNED, Status.UNCHANGED, Status.REVIEW)
+        return np.where(self.has(Status.ACCEPTED, Status.MANUAL), 1.0, judged * self.confidence)
 
     def __add__(self, other: Reading) -> Reading:
         ends = np.concatenate([self.shapes.ends, other.shapes.ends + len(self.shapes.wkb)])
@@ -61,6 +73,7 @@ class Reading:
             np.concatenate([self.unprojectable, other.unprojectable]),
             np.concatenate([self.offsets, other.offsets]),
             np.concatenate([self.status, other.status]),
+            np.concatenate([self.confidence, other.confidence]),
         )
 
 
@@ -158,7 +171,7 @@ class Footprints:
         return request if self.chosen is None else request.setFilterFids(self.chosen)
 
     def _slim(self, request: QgsFeatureRequest) -> QgsFeatureRequest:
-        indices = map(self.fields.lookupField, (fields.DX, fields.DY, fields.STATUS))
+        indices = map(self.fields.lookupField, (*_NUMBERS, fields.STATUS))
         return request.setSubsetOfAttributes([index for index in indices if index >= 0])
 
     def _read(
@@ -170,10 +183,10 @@ class Footprints:
         transform = QgsCoordinateTransform(self.crs, crs, self.context)
         project = not transform.isShortCircuited()
         status_at = self.fields.lookupField(fields.STATUS)
-        offset_at = list(map(self.fields.lookupField, (fields.DX, fields.DY)))
+        numbers_at = list(map(self.fields.lookupField, _NUMBERS))
         moved_before = fields.is_result(self.fields)
         ids: list[int] = []
-        wkbs, unprojectable, offsets, status = [], [], [], []
+        wkbs, unprojectable, numbers, status = [], [], [], []
         for batch in _batched(features, feedback):
             for feature in batch:
                 geometry = feature.geometry()
@@ -188,14 +201,16 @@ class Footprints:
             if status_at >= 0:
                 status += [_STATUS_CODES.get(str(f.attribute(status_at)), NO_STATUS) for f in batch]
             if moved_before:
-                offsets += [_number(f.attribute(index)) for f in batch for index in offset_at]
+                numbers += [_number(f.attribute(index)) for f in batch for index in numbers_at]
         count = len(ids)
+        table = np.nan_to_num(np.reshape(numbers, (-1, 3))) if numbers else np.zeros((count, 3))
         return Reading(
             np.array(ids, np.int64),
             Shapes.of(wkbs),
             np.isin(np.arange(count), unprojectable),
-            np.nan_to_num(np.reshape(offsets, (-1, 2))) if offsets else np.zeros((count, 2)),
+            table[:, :2],
             np.array(status, np.uint8) if status else np.full(count, NO_STATUS, np.uint8),
+            table[:, 2],
         )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from qgis.core import QgsFeedback
 
-from ...core.api.align import STATUSES, Buildings, Inspect, Join, Rows, Shapes, Status, Translate
+from ...core.api.align import Buildings, Inspect, Join, Rows, Shapes, Status, Translate
 from ..engine import ENGINE
 from ..imagery import Imagery
 from .footprints import Reading
@@ -81,7 +81,7 @@ def lay_out(
     extent = imagery.extent
     on_imagery = (east > extent.xMinimum()) & (west < extent.xMaximum())
     on_imagery &= (north > extent.yMinimum()) & (south < extent.yMaximum())
-    aside = np.isin(reading.status, [STATUSES.index(s) for s in (Status.REJECTED, Status.GONE)])
+    aside = reading.has(Status.REJECTED, Status.GONE)
     rows = np.flatnonzero(usable & on_imagery & ~aside)
 
     if reading.offsets[rows].any():

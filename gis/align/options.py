@@ -27,5 +27,7 @@ class Options:
                 f"The largest shift must be above 0 and at most {LARGEST_MAX_SHIFT:g} m; "
                 "move a layer that is further off roughly into place first."
             )
+        if self.model and self.method == "correlation":
+            raise InputError("The correlation method cannot use a model; choose another method.")
         if not 0 <= (self.min_shift or 0) < self.max_shift:
             raise InputError("The smallest shift must be below the largest; lower it.")

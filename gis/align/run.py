@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import Callable
 
 import numpy as np
@@ -23,6 +24,7 @@ from ..imagery import Imagery
 from ..output import Sink
 from . import fields
 from .footprints import Footprints, Reading
+from .guidance import model_guide, use_controls
 from .layout import lay_out
 from .options import Options
 from .record import KEY, LayerReference, Record
@@ -33,6 +35,7 @@ from .summary import Summary, summarise
 from .tiles import cut
 
 _NEIGHBOURHOOD = 200.0  # metres around chosen features within which the others inform them
+Stage = Callable[[str, float, float], Callable[[float], None]]
 # Called with fields, geometry type and CRS, and the keywords `key_field` and `metadata`.
 OpenSink = Callable[..., AbstractContextManager[Sink]]
 
@@ -47,10 +50,11 @@ class Alignment:
         options: Options,
         context: QgsCoordinateTransformContext,
         chosen: Sequence[int] | None = None,
+        controls: Footprints | None = None,
     ) -> None:
         self.footprints = Footprints(footprints, context, chosen)
         self.imagery = Imagery(imagery, context)
-        self.options = options
+        self.options, self.controls = options, controls
         earlier = Record.of(footprints) if fields.is_result(footprints.fields()) else None
         original = earlier.footprints if earlier else LayerReference.to(footprints)
         self.record = Record(original, LayerReference.to(imagery), options)
@@ -78,9 +82,7 @@ class Alignment:
             key_field=footprints.key_field,
             metadata={KEY: self.record.to_json()},
         ) as sink:
-            scene.measure(feedback, stage("Finding roofs", 5, 80))
-            stage("Comparing neighbours", 80, 90)
-            solution = _by_feature(scene, scene.solve(scene.decisions(), feedback))
+            solution = _by_feature(scene, self._solve(scene, stage, feedback))
             if solution[:chosen].has(Status.NO_IMAGERY, Status.SKIPPED).all():
                 raise InputError(
                     f"{self.imagery.name} is blank wherever {footprints.name} has footprints; "
@@ -91,6 +93,24 @@ class Alignment:
             write_result(footprints, scene.reading, solution, group_of, sink, feedback, progress)
         together = self.options.move == "together"
         return sink.destination, summarise(solution[:chosen], self.options.max_shift, together)
+
+    def _solve(self, scene: Scene, stage: Stage, feedback: QgsProcessingFeedback) -> Solution:
+        fixed, options = scene.decisions(), self.options
+        if self.controls:
+            fixed = np.where(np.isnan(fixed), use_controls(scene, self.controls, feedback), fixed)
+        start = 40 if options.model else 5
+        if options.model:
+            predicted = model_guide(scene, feedback, stage("Applying the model", 5, start))
+            if options.method == "paper":
+                # The model's offset is the answer, so the search only has to see the imagery.
+                scene.search = replace(scene.search, method="correlation", max_shift=1)
+            else:
+                scene.guide = predicted
+        scene.measure(feedback, stage("Finding roofs", start, 80))
+        if options.model and options.method == "paper" and scene.tiles:
+            scene.evidence.offsets[:, 0] = predicted.mean
+        stage("Comparing neighbours", 80, 90)
+        return scene.solve(fixed, feedback)
 
     def _scene(self, feedback: QgsProcessingFeedback) -> tuple[Scene, int]:
         """The scene, and how many of its first rows are the chosen features."""
@@ -111,7 +131,7 @@ class Alignment:
             raise InputError(f"{footprints.name} does not hold polygons; choose a polygon layer.")
         if (scene.layout.group_of[:chosen] >= 0).any():
             scene.refuse_coarse_imagery()
-        elif not _decided(reading).any():
+        elif not reading.has(*DECIDED).any():
             raise InputError(
                 f"{footprints.name} and {imagery.name} do not overlap; "
                 "choose imagery of this place, or check each layer's CRS."
@@ -135,17 +155,13 @@ def dress(result: QgsVectorLayer, record: Record) -> None:
     result.setCustomProperty(KEY, record.to_json())
 
 
-def _decided(reading: Reading) -> np.ndarray:
-    return np.isin(reading.status, [STATUSES.index(status) for status in DECIDED])
-
-
 def _by_feature(scene: Scene, by_group: Solution) -> Solution:
     """A row for each feature. What was not judged, or was decided by a person, stays put."""
     layout, reading = scene.layout, scene.reading
     solution = Solution.unmoved(len(reading.ids), Status.NO_IMAGERY)
     solution.status[~layout.usable] = STATUSES.index(Status.SKIPPED)
     solution[layout.members] = by_group[layout.group_of[layout.members]]
-    decided = _decided(reading)
+    decided = reading.has(*DECIDED)
     solution.status[decided], solution.reason[decided] = reading.status[decided], 0
     stays = solution.has(Status.NO_IMAGERY, Status.SKIPPED, *DECIDED)
     solution.offsets[stays] = reading.offsets[stays]

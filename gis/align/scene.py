@@ -10,7 +10,6 @@ from qgis.core import QgsFeedback
 
 from ...core.api.align import (
     DECIDED,
-    STATUSES,
     Evidence,
     Guide,
     Measure,
@@ -86,8 +85,7 @@ class Scene:
     def decisions(self) -> np.ndarray:
         """(groups, 2) offsets that a person fixed before this scene was read; NaN for the rest."""
         fixed = np.full((len(self.layout.groups), 2), np.nan)
-        rows = np.isin(self.reading.status, [STATUSES.index(status) for status in DECIDED])
-        rows &= self.layout.group_of >= 0
+        rows = self.reading.has(*DECIDED) & (self.layout.group_of >= 0)
         fixed[self.layout.group_of[rows]] = self.reading.offsets[rows]
         return fixed
 

@@ -34,7 +34,7 @@ def choice_weights(options, bias, chosen, weights):
 
 
 def cue_samples(trial):
-    """Each group chooses among its peaks and "no roof", under the scene's true spread of offsets."""
+    """Each group chooses among its peaks and "no roof", under the true spread of offsets."""
     truth = torch.tensor(trial.true_offsets()).float()
     rows = truth[:, 0].isfinite().nonzero()[:, 0]
     rows = rows[:: 1 + len(rows) // MOST_PER_TRIAL]

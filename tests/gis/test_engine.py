@@ -32,7 +32,7 @@ def test_a_missing_interpreter_is_named(monkeypatch, tmp_path):
 def test_an_interpreter_without_torch_is_named(monkeypatch, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path], check=True)
     monkeypatch.setenv("ROOFPIN_PYTHON", str(tmp_path / "bin" / "python"))
-    with pytest.raises(EngineError, match="lacks a package .*torch"):
+    with pytest.raises(EngineError, match=r"lacks a package .*torch"):
         Engine().call(Describe())
 
 

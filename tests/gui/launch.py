@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-TIME_LIMIT = 900
+TIME_LIMIT = 420
 
 
 def launch(name):

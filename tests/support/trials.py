@@ -18,7 +18,7 @@ from qgis.core import (
 from scipy import sparse
 
 from roofpin.core.align import pyramid, verdict
-from roofpin.core.align.outlines import polygons_of, translated
+from roofpin.core.align.outlines import centres, overlaps, polygons_of, translated
 from roofpin.core.align.walls import join
 from roofpin.core.api.align import Measure, Shapes, Solve, Status
 from roofpin.core.engine.job import Job
@@ -26,15 +26,10 @@ from roofpin.gis.align.footprints import NO_STATUS, Reading
 from roofpin.gis.align.options import Options
 from roofpin.gis.align.scene import Scene
 from roofpin.gis.imagery import Imagery
-from roofpin.scripts.town import overlaps
 from support.data import DATA
 
 CASES = ("shift", "lean", "scatter", "rough", "real", "aligned")
 OWN_CASES = ("steep", "seam", "merged", "beyond")
-
-
-def centres(shapes):
-    return shapely.get_coordinates(shapely.centroid(shapes))
 
 
 @dataclass
@@ -137,6 +132,7 @@ def _trial(name, case, shapes, answers, phantom, imagery, patches):
         np.zeros(count, bool),
         np.zeros((count, 2)),
         np.full(count, NO_STATUS),
+        np.zeros(count),
     )
     scene = Scene(reading, imagery, Options(), None)
     search, groups, rows = scene.search, scene.layout.groups, scene.layout.members

@@ -6,16 +6,24 @@ import functools
 from pathlib import Path
 from typing import Any
 
+from qgis import processing
 from qgis.core import Qgis, QgsFeatureRequest, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtWidgets import QPushButton, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QMenu, QPushButton, QVBoxLayout, QWidget
 
 from ...core.api.errors import InputError, RoofPinError
+from ...gis.align.footprints import Footprints
 from ...gis.align.record import Record
 from ...gis.align.run import Alignment, dress
 from ...gis.align.summary import Summary
 from ...gis.output import refuse_replacing, unused_path, vector_file
 from ..dock import Dock, TaskBar, plain_label
 from .form import Form
+
+_TOOLS = {
+    "evaluate": "Evaluate against a reference…",
+    "trainoffsets": "Train an offset model…",
+    "exportlabels": "Export training labels…",
+}
 
 
 class AlignDock(Dock):
@@ -38,6 +46,11 @@ class AlignDock(Dock):
         ):
             layout.addWidget(widget)
         layout.addStretch()
+        self.tools_button = QPushButton("More tools")
+        self.tools_button.setMenu(QMenu(self.tools_button))
+        for name, title in _TOOLS.items():
+            self.tools_button.menu().addAction(title, functools.partial(self._open_tool, name))
+        layout.addWidget(self.tools_button)
         self.set_content(content)
 
         self.align_button.clicked.connect(self._align)
@@ -63,9 +76,14 @@ class AlignDock(Dock):
         try:
             if layer is None or imagery is None:
                 raise InputError("Add a polygon layer and an imagery layer to the project first.")
-            alignment = Alignment(layer, imagery, form.options(), context, self._chosen(layer))
+            control_layer = form.controls.currentLayer()
+            controls = None if control_layer is None else Footprints(control_layer, context)
+            chosen = self._chosen(layer)
+            alignment = Alignment(layer, imagery, form.options(), context, chosen, controls)
             path = form.output_path() or unused_path(layer, f"{layer.name()} aligned", ".gpkg")
-            refuse_replacing(layer, path)
+            for source in (layer, control_layer):
+                if source is not None:
+                    refuse_replacing(source, path)
         except RoofPinError as error:
             self.show_error(error)
             return
@@ -75,6 +93,12 @@ class AlignDock(Dock):
         )
         show = functools.partial(self._show_result, path, alignment.record)
         self.task_bar.follow(self.run_task("Aligning", work, show))
+
+    def _open_tool(self, name: str) -> None:
+        """Processing's own dialog, with this dock's imagery and the active layer filled in."""
+        layers = {"INPUT": self.iface.activeLayer(), "IMAGERY": self.form.imagery.currentLayer()}
+        dialog = processing.createAlgorithmDialog(f"roofpin:{name}", layers)
+        dialog.show()
 
     def _chosen(self, layer: QgsVectorLayer) -> list[int] | None:
         scope = self.form.scope.currentData()

@@ -52,6 +52,13 @@ class Form(QWidget):
         self.move_mode = _choices(each="Each building", together="All by one shift")
         self.keep_walls = QCheckBox("Keep shared walls together")
         self.keep_walls.setChecked(True)
+        self.controls = layer_picker(Qgis.LayerFilter.PolygonLayer)
+        self.controls.setAllowEmptyLayer(True, "None")
+        self.controls.setLayer(None)
+        self.controls.setToolTip("A few roofs drawn in the right place, or a reviewed result")
+        self.model = QgsFileWidget()
+        self.model.setFilter("Offset model (*.safetensors)")
+        self.model.lineEdit().setPlaceholderText("None")
         self.output = QgsFileWidget()
         self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.output.setFilter("GeoPackage (*.gpkg)")
@@ -64,6 +71,8 @@ class Form(QWidget):
         more.addRow("Method", self.method)
         more.addRow("Move", self.move_mode)
         more.addRow(self.keep_walls)
+        more.addRow("Controls", self.controls)
+        more.addRow("Offset model", self.model)
         more.addRow("Save as", self.output)
         layout = QFormLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -80,6 +89,7 @@ class Form(QWidget):
             method=self.method.currentData(),
             move=self.move_mode.currentData(),
             keep_walls=self.keep_walls.isChecked(),
+            model=self.model.filePath(),
         )
 
     def output_path(self) -> Path | None:

@@ -28,7 +28,7 @@ FILES = {
     "multipart": ("a.gpkg", {"geometryType": "MULTIPOLYGON"}),
     "curved": ("a.gpkg", {"geometryType": "CONVERT_TO_CURVE"}),
     "Z and M": ("a.gpkg", {"dim": "XYZM"}),
-    "Shapefile": ("Binalar İslahiye (yeni)/çatı.shp", {}),
+    "Shapefile": ("Binalar İslahiye (yeni)/şehir.shp", {}),
     "GeoJSON": ("a.geojson", {"dstSRS": "EPSG:4326"}),
     "CSV": ("a.csv", {"layerCreationOptions": ["GEOMETRY=AS_WKT", "CREATE_CSVT=YES"]}),
 }

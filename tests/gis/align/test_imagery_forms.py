@@ -50,7 +50,7 @@ def rotated(source, path):
     raster = gdal.Open(source)
     copy = gdal.GetDriverByName("GTiff").Create(path, 1900, 1900, 3)
     along, across = 0.25 * np.cos(0.5), 0.25 * np.sin(0.5)
-    x, y = CORNER + [170, 144] - 950 * np.array([along + across, across - along])
+    x, y = CORNER + np.array([170, 144]) - 950 * np.array([along + across, across - along])
     copy.SetGeoTransform((x, along, across, y, across, -along))
     copy.SetProjection(raster.GetProjection())
     gdal.Warp(copy, raster, resampleAlg="cubic")

@@ -1,0 +1,108 @@
+"""OMAF's second stage: a Gaussian prior over offsets, from a few correctly placed outlines."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import shapely
+from scipy import ndimage
+
+from ..api.errors import InputError
+from ..api.offsets import ControlFit, FitControls
+from ..engine.job import Job
+from .outlines import centres, polygons_of
+from .pairing import possible_pairs
+
+_PIXEL, _WINDOW, _STRIDE = 0.5, 256, 128  # the supplement's sliding window
+_SAME_SHAPE = 0.6
+_WINDOW_SCATTER = 3.0  # metres by which a building's offset may differ from its window's
+_ASSUMED_VARIANCE = 4.0  # square metres, with the weight of one control
+_LEAST_VARIANCE = 0.1
+
+
+def fit_controls(request: FitControls, job: Job) -> ControlFit:
+    controls, footprints = polygons_of(request.controls), polygons_of(request.footprints)
+    pairs = possible_pairs(controls, footprints, request.to_ground, request.max_shift)
+    known = np.isfinite(request.known[:, 0])
+    expected, samples = request.known.copy(), request.known[known]
+    if not known.all():
+        by_window, expected[~known] = window_offsets(
+            controls[~known], footprints, request.to_ground[~known], request.max_shift, job
+        )
+    scatter = np.where(known, 0.1, _WINDOW_SCATTER)[pairs.own]
+    strays = np.hypot(*(pairs.offset - expected[pairs.own]).T) / scatter
+    plausible = (pairs.likeness >= _SAME_SHAPE) & (strays < 3)
+    pairs = pairs[plausible].one_to_one((8 * pairs.likeness - strays**2 / 2)[plausible])
+    if not known.all():
+        # Windows average over buildings, so they serve only where outlines were drawn too unalike.
+        singly = pairs.offset[~known[pairs.own]]
+        samples = np.vstack([samples, singly if 2 * len(singly) >= (~known).sum() else by_window])
+    if not len(samples):
+        raise InputError(
+            f"No control lies within {request.max_shift:g} m of a footprint; "
+            "draw controls on roofs that have one, or raise the largest shift."
+        )
+    return ControlFit(*fit_prior(samples), pairs.other, pairs.offset)
+
+
+def fit_prior(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and (xx, xy, yy) for the next offset. One sample, or equal ones, leave it a width."""
+    count, mean = len(offsets), offsets.mean(axis=0)
+    scatter = (offsets - mean).T @ (offsets - mean) + _ASSUMED_VARIANCE * np.eye(2)
+    covariance = scatter / count * (1 + 1 / count) + _LEAST_VARIANCE * np.eye(2)
+    return mean, covariance[np.triu_indices(2)]
+
+
+def window_offsets(
+    controls: np.ndarray, footprints: np.ndarray, to_ground: np.ndarray, max_shift: float, job: Job
+) -> tuple[np.ndarray, np.ndarray]:
+    """The offset of each window that holds controls, and for each control its windows' median.
+
+    A window's offset is where its controls' masks best match the footprints', which needs no
+    outline to have a counterpart.
+    """
+    reach, tree = int(max_shift / _PIXEL) + 1, shapely.STRtree(footprints)
+    surfaces, members = [], []
+    for inside, middle, to_pixels in _windows(centres(controls), to_ground):
+        job.check()
+        half = _WINDOW // 2 + 32  # controls are drawn whole, also where the window cuts them
+        units = (half + reach) / np.linalg.norm(to_pixels, axis=0).min()
+        near = footprints[tree.query(shapely.box(*(middle - units), *(middle + units)))]
+        drawn = _rims(controls[inside], middle, to_pixels, half)
+        found = cv2.matchTemplate(_rims(near, middle, to_pixels, half + reach), drawn, cv2.TM_CCORR)
+        if found.max() > 0.1 * np.square(drawn).sum():
+            surfaces.append(found / np.square(drawn).sum())
+            members.append(inside)
+    if not surfaces:
+        return np.zeros((0, 2)), np.full((len(controls), 2), np.nan)
+    # A window with one house fits the house next door as well; the other windows settle that.
+    overall = ndimage.gaussian_filter(np.mean(surfaces, axis=0), _WINDOW_SCATTER / _PIXEL / 2)
+    peaks = [np.unravel_index((s + 2 * overall).argmax(), s.shape)[::-1] for s in surfaces]
+    offsets = (reach - np.array(peaks)) * _PIXEL
+    rows = np.array(members).T
+    each = [np.median(offsets[row], axis=0) if row.any() else (np.nan, np.nan) for row in rows]
+    return offsets, np.array(each)
+
+
+def _windows(points: np.ndarray, to_ground: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+    """Which points each window holds, its middle in the CRS, and its matrix from CRS to pixels."""
+    stride = _STRIDE * _PIXEL / np.linalg.norm(to_ground[0], axis=0)
+    cells = np.floor((points - points.min(axis=0)) / stride)
+    for corner in np.unique(np.vstack([cells + step for step in np.ndindex(2, 2)]), axis=0):
+        inside = ((cells >= corner - 1) & (cells <= corner)).all(axis=1)
+        yield inside, points.min(axis=0) + corner * stride, to_ground[inside.argmax()] / _PIXEL
+
+
+def _rims(polygons: np.ndarray, middle: np.ndarray, to_pixels: np.ndarray, half: int) -> np.ndarray:
+    """Masks less their own blur, so that a house does not match the inside of a hall."""
+    mask = np.zeros((2 * half, 2 * half), np.float32)
+    for polygon in shapely.get_parts(polygons):
+        rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(polygon)]
+        corners = [
+            np.round(16 * ((r - middle) @ to_pixels.T + half)).astype(np.int32) for r in rings
+        ]
+        cv2.fillPoly(mask, corners, 1, shift=4)
+    return mask - cv2.GaussianBlur(mask, (0, 0), 4)
+
+
+HANDLERS = {FitControls: fit_controls}

@@ -1,0 +1,1 @@
+"""OMAF's third stage: a network that predicts each building's offset from the imagery."""

@@ -1,0 +1,70 @@
+"""What controls and an offset model add to a scene before it is measured."""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import numpy as np
+from qgis.core import QgsFeedback
+
+from ...core.api.align import Guide, Status
+from ...core.api.engine import Request
+from ...core.api.errors import InputError
+from ...core.api.imagery import Patch
+from ...core.api.offsets import CROP, DescribeModel, FitControls, PredictOffsets
+from ..engine import ENGINE
+from .footprints import NO_STATUS, Footprints
+from .layout import inspect
+from .scene import Scene
+from .tiles import Tile, cut, work_through
+
+# A model's errors on its own examples understate those elsewhere.
+_MODEL_DOUBT, _MODEL_FLOOR = 2.0, np.array([1.0, 0, 1.0])
+
+
+def use_controls(scene: Scene, controls: Footprints, feedback: QgsFeedback | None) -> np.ndarray:
+    """Set the scene's prior. Returns (groups, 2) offsets for those that are controls, else NaN."""
+    reading, layout = controls.read(scene.imagery.crs, feedback), scene.layout
+    buildings = inspect(reading.shapes, feedback)
+    reviewed = reading.has(Status.ACCEPTED, Status.MANUAL)
+    rows = np.flatnonzero((buildings.area > 0) & (reviewed | (reading.status == NO_STATUS)))
+    if not len(rows):
+        raise InputError(
+            f"{controls.name} holds no controls; draw some roofs in it, or accept some in Review."
+        )
+    request = FitControls(
+        reading.shapes[rows],
+        np.where(reviewed[rows, None], reading.offsets[rows], np.nan),
+        scene.imagery.ground.survey(buildings.vertex[rows])[0],
+        layout.shapes[layout.members],
+        scene.options.max_shift,
+    )
+    fit = ENGINE.call(request, feedback)
+    scene.guide.mean[:], scene.guide.spread[:] = fit.mean, fit.spread
+    fixed = np.full((len(layout.groups), 2), np.nan)
+    fixed[layout.group_of[layout.members[fit.footprints]]] = fit.offsets
+    return fixed
+
+
+def model_guide(
+    scene: Scene, feedback: QgsFeedback | None, progress: Callable[[float], None]
+) -> Guide:
+    """Each group's offset as the model predicts it."""
+    path, layout = scene.options.model, scene.layout
+    info = ENGINE.call(DescribeModel(path), feedback)
+    guide = Guide.absent(len(layout.groups))
+    guide.spread[:] = _MODEL_DOUBT * info.spread + _MODEL_FLOOR
+
+    def request(tile: Tile, patch: Patch) -> Request[np.ndarray]:
+        return PredictOffsets(path, patch, layout.select(tile.groups)[0])
+
+    # This margin fills any crop that a footprint may fall in.
+    tiles = cut(layout.groups, info.resolution, 1.5 * CROP * info.resolution)
+    answers = work_through(tiles, scene.imagery, info.resolution, request, feedback)
+    for number, (tile, offsets) in enumerate(answers, 1):
+        counts = layout.groups.count[tile.groups]
+        guide.mean[tile.groups] = (
+            np.add.reduceat(offsets, np.cumsum(counts) - counts) / counts[:, None]
+        )
+        progress(number / len(tiles))
+    return guide
