@@ -84,7 +84,9 @@ def _ranked(canvas: Canvas, point: np.ndarray, rings: list[np.ndarray]) -> list[
     for ring in rings[:2]:
         masks += canvas.predict([point], box=box_of(ring), several=False)
     expected = [fill([ring], canvas.shape) for ring in rings]
-    return sorted(masks, key=lambda mask: -_merit(mask, point, expected))
+    best, *others = sorted(masks, key=lambda mask: -_merit(mask, point, expected))
+    # A vague mask that fills the window is the ground around the object.
+    return [best, *(m for m in others if m.quality > 0.2 or m.inside.mean() < 0.25)]
 
 
 def _merit(mask: Mask, point: np.ndarray, expected: list[np.ndarray]) -> float:

@@ -139,6 +139,7 @@ def play(analyst):
     dock.widget().ensureWidgetVisible(dock.models)
     analyst.screenshot("9-settings")
     qgis.utils.plugins["roofpin"].unload()
+    assert not any(layer.name().startswith("Photos") for layer in project.mapLayers().values())
     analyst.screenshot("10-unloaded")
 
 

@@ -5,8 +5,10 @@ import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import shapely
 import torch
+from PIL import Image
 from qgis.core import QgsProcessingFeedback, QgsVectorLayer
 
 from roofpin.core.api.locate import View
@@ -100,3 +102,27 @@ def write_random_checkpoint(path, config=TINY, view=View.DRONE):
     torch.nn.init.normal_(network.cross_attention.proj_out.weight, std=0.02)
     write_checkpoint(path, network, view)
     return path
+
+
+def write_cvogl(root, view=View.DRONE, count=4):
+    """A miniature in CVOGL's layout: each example is a white L whose box is 64 by 96 pixels."""
+    name = {View.DRONE: "CVOGL_DroneAerial", View.GROUND: "CVOGL_SVI"}[view]
+    pictures, masks = root / "CVOGL" / name, root / "CVOGL-Seg" / name / "mask-satellite"
+    for folder in (pictures / "query", pictures / "satellite", masks):
+        folder.mkdir(parents=True)
+    rows = []
+    for number in range(count):
+        x, y = 128 * (number + 1), 256
+        mask = np.zeros((1024, 1024), np.uint8)
+        mask[y : y + 96, x : x + 32] = mask[y + 64 : y + 96, x : x + 64] = 255
+        photo = np.zeros((256, 256 if view is View.DRONE else 512, 3), np.uint8)
+        photo[60:81, 30:51] = (255, 0, 0)
+        Image.fromarray(photo).save(pictures / "query" / f"q{number}.jpg")
+        Image.fromarray(mask | 64).convert("RGB").save(pictures / "satellite" / f"s{number}.jpg")
+        Image.fromarray(mask).save(masks / f"s{number}--bbox({x},{y},{x + 64},{y + 96}).jpg")
+        click, box = (np.float64(40), np.int64(70)), np.array([x, y, x + 64, y + 96])
+        names = np.str_(f"q{number}.jpg"), f"s{number}.jpg"
+        rows.append((number, *names, (0, 0), click, box, np.zeros((4, 2)), "building"))
+    for split, share in (("train", rows), ("val", rows[:2]), ("test", rows[1:])):
+        torch.save(share, pictures / f"{name}_{split}.pth")
+    return root

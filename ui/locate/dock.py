@@ -12,7 +12,7 @@ from qgis.PyQt.QtGui import QKeySequence
 from qgis.PyQt.QtWidgets import QLabel, QShortcut, QVBoxLayout, QWidget
 
 from ...core.api.errors import RoofPinError
-from ...core.api.locate import Method, PhotoInfo, Point, View
+from ...core.api.locate import Method, PhotoInfo, Point, Verdict, View
 from ...gis.imagery import Imagery
 from ...gis.locate.album import Album, read_album
 from ...gis.locate.area import around_camera
@@ -28,6 +28,7 @@ from .picker import COUNT, Picker
 from .tools import EditTool
 
 _METHOD_NAMES = {Method.TROGEO: "TROGeo", Method.MATCH: "Matching"}
+_DOUBT_STYLE = "background: #ffd980; color: black; padding: 3px"
 _SETTLE_MILLISECONDS = 600  # the map must rest this long before the search area follows it
 
 
@@ -243,6 +244,8 @@ class LocateDock(Dock):
 
     def _draw(self) -> None:
         finder, picker = self.finder, self.picker
+        doubtful = picker.finding and picker.finding.leads.verdict is not Verdict.FOUND
+        self.status.setStyleSheet(_DOUBT_STYLE if doubtful else "")
         if not picker.candidates:
             self._canvas.unsetMapTool(self._edit_tool)
         if finder is None:

@@ -106,7 +106,8 @@ class ModelOptions(QgsCollapsibleGroupBoxBasic):
         self._form.addRow("Outlines", self.segmenter)
         self._add_path("SAM .pth", models.SAM_FILE, "Not set")
         for model, setting in models.FOLDERS.items():
-            folder = self._add_path(model.name, setting, f"Download ({model.megabytes} MB)")
+            state = "Downloaded" if model.is_present() else f"Download ({model.megabytes} MB)"
+            folder = self._add_path(model.name, setting, state)
             folder.setStorageMode(QgsFileWidget.StorageMode.GetDirectory)
         self.method.currentIndexChanged.connect(self.changed)
         self.segmenter.currentIndexChanged.connect(self.changed)

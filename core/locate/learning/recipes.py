@@ -14,6 +14,7 @@ from ..trogeo.checkpoint import network_from
 from ..trogeo.network import Config, TroGeo
 from ..weights import load_tensors
 
+_SPOTLIGHT_SLOPE = 26.0
 _IMAGENET = Swin_S_Weights.IMAGENET1K_V1
 
 
@@ -37,10 +38,10 @@ RECIPES = {
     # Trains from scratch in minutes on a CPU, to try the whole path. It sees 56 m at a time.
     "reduced": Recipe(
         Config(width=32, depths=(1, 1), heads=2, tile=56, photo=28, drop_path=0, resolution=1),
-        epochs=12,
+        epochs=10,
         batch=32,
         rate=2e-3,
-        decay_epochs=10,
+        decay_epochs=8,
         repeats=4,
     ),
 }
@@ -58,7 +59,7 @@ def starting_network(config: Config, start: str, job: Job) -> TroGeo:
     elif config == Config():
         saved = _download_imagenet(job)
     else:
-        return TroGeo(config)
+        return _with_spotlight(TroGeo(config))
     if not isinstance(saved, dict) or "features.0.0.weight" not in saved:
         return network_from(saved, Path(start).name)[0]
     network = TroGeo(config)
@@ -71,6 +72,21 @@ def starting_network(config: Config, start: str, job: Job) -> TroGeo:
         raise InputError(
             f"{Path(start).name} does not fit this network; Swin-S fits the size 'published'."
         ) from error
+    return network
+
+
+@torch.no_grad()
+def _with_spotlight(network: TroGeo) -> TroGeo:
+    """Start the click's two convolutions as a spotlight on the photo around the click.
+
+    The click map is so smooth that a network with no pretraining takes very long to notice it.
+    """
+    first, _, second = network.combine_clickptns_conv
+    for convolution in (first, second):
+        torch.nn.init.dirac_(convolution.weight)
+    first.weight[:, 3, 1, 1] = _SPOTLIGHT_SLOPE
+    first.bias.fill_(3 - _SPOTLIGHT_SLOPE)  # normalised colours are above -3
+    second.bias.fill_(-2)
     return network
 
 
