@@ -9,6 +9,7 @@ env:
 	@python3 scripts/environment.py
 
 demo:
+	rm -rf build/demo
 	$(RUN) python -m roofpin.scripts.demo build/demo
 
 test:

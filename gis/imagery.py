@@ -43,6 +43,7 @@ class Imagery:
         self.name: str = layer.name()
         self.crs = layer.crs()
         self.extent: QgsRectangle = layer.extent()
+        self._corner = np.array([self.extent.xMinimum(), self.extent.yMaximum()])
         self.ground = Ground(self.crs, context)
         self._provider = layer.dataProvider().clone()
         # The mean of palette indices is no colour.
@@ -79,57 +80,62 @@ class Imagery:
             return np.zeros_like(x)
         return world * np.round((self.extent.center().x() - x) / world)
 
-    def read(self, window: QgsRectangle, resolution: float) -> Patch:
-        """The pixels that cover `window`, at `resolution` metres or finer if the layer has them.
+    def grid(self, x: float, y: float, resolution: float) -> tuple[np.ndarray, np.ndarray]:
+        """The corner and step, in CRS units, of the pixels that are read near a point.
 
-        They are read on the layer's own grid, because QGIS's reprojection moves edges by up to a
-        pixel. Ground outside the layer is transparent.
+        They are `resolution` metres or finer if the layer has that, and on the layer's own grid,
+        because QGIS's reprojection moves edges by up to a pixel.
         """
-        to_ground = self.ground.jacobian(window.center().x(), window.center().y())
-        step = self._step(resolution / np.linalg.norm(to_ground, axis=0)) * [1, -1]
-        corner = np.array([self.extent.xMinimum(), self.extent.yMaximum()])
+        wanted = resolution / np.linalg.norm(self.ground.jacobian(x, y), axis=0)
+        if self._pixel is not None:
+            step = self._pixel * np.maximum(np.floor(wanted / self._pixel + 0.05), 1)
+        elif self._levels:
+            step = np.full(
+                2, min(self._levels, key=lambda size: abs(math.log(size / wanted.min())))
+            )
+        else:
+            step = 2 ** (np.round(4 * np.log2(wanted)) / 4)  # the same for neighbouring windows
+        return self._corner, step * [1, -1]
+
+    def read(self, window: QgsRectangle, resolution: float) -> Patch:
+        """The pixels of `grid` that cover `window`. Ground outside the layer is transparent."""
+        corner, step = self.grid(window.center().x(), window.center().y(), resolution)
         first = np.floor(([window.xMinimum(), window.yMaximum()] - corner) / step).astype(int)
         last = np.ceil(([window.xMaximum(), window.yMinimum()] - corner) / step).astype(int)
-        if self._levels:
-            first, last = first // TILE * TILE, -(-last // TILE) * TILE
-        pixels = np.zeros((*(last - first)[::-1], 4), np.uint8)
+        return self.read_pixels(first, last - first, step)
 
+    def read_pixels(self, first: np.ndarray, size: np.ndarray | int, step: np.ndarray) -> Patch:
+        """`size` columns and rows of a `grid`, from the `first` column and row."""
+        last, block = first + size, TILE if self._levels else 1
+        low, high = first // block * block, -(-last // block) * block
+        pixels = np.zeros((*(high - low)[::-1], 4), np.uint8)
         # Only whole pixels are asked for: QGIS stretches a block that overhangs the layer.
         whole = np.floor([self.extent.width(), -self.extent.height()] / step + 1e-6).astype(int)
-        start, stop = np.maximum(first, 0), np.minimum(last, whole)
+        start, stop = np.maximum(low, 0), np.minimum(high, whole)
         if (stop > start).all():
-            area = QgsRectangle(*(corner + start * step), *(corner + stop * step))
-            (left, top), (right, bottom) = start - first, stop - first
-            self._render(area, pixels[top:bottom, left:right])
+            area = QgsRectangle(*(self._corner + start * step), *(self._corner + stop * step))
+            self._render(area, _part(pixels, start - low, stop - low))
             self._limit_cache()
         if self._levels:
             blank_placeholders(pixels)
-        origin = corner + first * step
+        origin = self._corner + first * step
+        to_ground = self.ground.jacobian(*(origin + size * step / 2))
+        pixels = _part(pixels, first - low, last - low)
         return Patch(pixels, tuple(origin), tuple(step), tuple(first), to_ground)
 
     def download(self, windows: list[QgsRectangle], resolution: float) -> Download | None:
         """What reading these windows asks of a tile service; None for any other imagery."""
         if not self._levels or not windows:
             return None
-        metres = np.linalg.norm(self.ground.jacobian(*windows[0].center()), axis=0)
+        _, step = self.grid(windows[0].center().x(), windows[0].center().y(), resolution)
         world = 360 if self.crs.isGeographic() else MERCATOR_WIDTH
-        return Download.of(windows, self._step(resolution / metres)[0], world)
+        return Download.of(windows, step[0], world)
 
     def _limit_cache(self) -> None:
         """GDAL would keep what was read, up to a twentieth of the machine's memory."""
         if gdal.GetCacheUsed() > self._cache_before + _MOST_CACHED:
             self._provider.reloadData()
             self._cache_before = gdal.GetCacheUsed()
-
-    def _step(self, wanted: np.ndarray) -> np.ndarray:
-        """The pixel size to read at, in CRS units, for a wanted one."""
-        if self._pixel is not None:
-            return self._pixel * np.maximum(np.floor(wanted / self._pixel + 0.05), 1)
-        if self._levels:
-            return np.full(
-                2, min(self._levels, key=lambda size: abs(math.log(size / wanted.min())))
-            )
-        return 2 ** (np.round(4 * np.log2(wanted)) / 4)  # the same for neighbouring windows
 
     def _render(self, area: QgsRectangle, out: np.ndarray) -> None:
         """QGIS draws what it cannot read as transparent, and does not always say so."""
@@ -153,6 +159,10 @@ class Imagery:
             f"Part of {self.name} could not be read; check that the file is complete "
             "or that the service is reachable."
         )
+
+
+def _part(pixels: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    return pixels[start[1] : stop[1], start[0] : stop[0]]
 
 
 def _renderer(layer: QgsRasterLayer, provider: QgsRasterDataProvider) -> QgsRasterRenderer:

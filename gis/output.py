@@ -32,7 +32,7 @@ from .settings import profile_folder
 _SHAPEFILE_INDEXES = (".qix", ".sbn", ".sbx")
 
 
-def _cannot_write(path: Path, cause: object) -> RoofPinError:
+def cannot_write(path: Path, cause: object) -> RoofPinError:
     return RoofPinError(
         f"{path} could not be written ({cause}); choose a writable folder with free space."
     )
@@ -48,7 +48,7 @@ def staged(path: Path) -> Iterator[Path]:
             for written in Path(folder).iterdir():
                 written.replace(path.with_name(written.name))
     except OSError as error:
-        raise _cannot_write(path, error.strerror) from error
+        raise cannot_write(path, error.strerror) from error
 
 
 def unused_path(beside: QgsMapLayer, name: str, suffix: str) -> Path:
@@ -86,14 +86,14 @@ class Sink:
 
     def add(self, features: list[QgsFeature]) -> None:
         if not self._sink.addFeatures(features, QgsFeatureSink.Flag.FastInsert):
-            raise _cannot_write(Path(self.destination), self._sink.lastError())
+            raise cannot_write(Path(self.destination), self._sink.lastError())
 
     def close(self) -> None:
         flushed, cause = self._sink.flushBuffer(), self._sink.lastError()
         gdal.ErrorReset()
         self.discard()
         if not flushed or gdal.GetLastErrorType() >= gdal.CE_Failure:
-            raise _cannot_write(Path(self.destination), cause or gdal.GetLastErrorMsg())
+            raise cannot_write(Path(self.destination), cause or gdal.GetLastErrorMsg())
 
     def discard(self) -> None:
         self._sink = None  # QGIS finishes a file only when its writer is destroyed
@@ -132,7 +132,7 @@ def vector_file(
             str(draft), fields, geometry_type, crs, context, options
         )
         if writer.hasError():
-            raise _cannot_write(path, writer.errorMessage())
+            raise cannot_write(path, writer.errorMessage())
         sink = Sink(writer, f"{path}|layername={options.layerName}" if merging else str(path))
         del writer
         try:
@@ -164,7 +164,7 @@ def _finish_geopackage(draft: Path, path: Path, metadata: dict[str, str], mergin
                 options = ["-overwrite", "-ds_transaction", "-gt", "unlimited"]
                 gdal.VectorTranslate(target, source, options=options)
     except RuntimeError as error:
-        raise _cannot_write(path, error) from error
+        raise cannot_write(path, error) from error
     finally:
         source = target = None  # closes them
     if merging:

@@ -113,6 +113,11 @@ class Buildings(Rows):
     area: np.ndarray
     vertex: np.ndarray
 
+    def reach_into(self, extent: Sequence[float]) -> np.ndarray:
+        """Whose bounds overlap a box given as west, south, east, north."""
+        low, high = self.bounds[:, :2], self.bounds[:, 2:]
+        return ((high > extent[:2]) & (low < extent[2:])).all(axis=1)
+
 
 @dataclass(frozen=True)
 class Search:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from qgis.core import QgsFeedback
@@ -77,10 +77,7 @@ def lay_out(
     shifts = np.zeros((len(shapes), 2))
     shifts[usable, 0] = imagery.turns_to(buildings.vertex[usable, 0])
     bounds = buildings.bounds + np.tile(shifts, 2)
-    west, south, east, north = bounds.T
-    extent = imagery.extent
-    on_imagery = (east > extent.xMinimum()) & (west < extent.xMaximum())
-    on_imagery &= (north > extent.yMinimum()) & (south < extent.yMaximum())
+    on_imagery = replace(buildings, bounds=bounds).reach_into(imagery.extent.toRectF().getCoords())
     aside = reading.has(Status.REJECTED, Status.GONE)
     rows = np.flatnonzero(usable & on_imagery & ~aside)
 

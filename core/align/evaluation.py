@@ -1,0 +1,84 @@
+"""Footprints against a reference: the figures, and a report of them."""
+
+import numpy as np
+import shapely
+
+from .. import report
+from ..api.evaluation import FIGURES, Evaluate, Evaluation
+from ..engine.job import Job
+from . import plots
+from .metrics import class_ious, kl_divergence
+from .outlines import centres, overlaps, polygons_of
+from .pairing import possible_pairs
+
+_REACH = 15.0  # metres within which outlines without ids may be the same building
+_LEAST_LIKENESS = 0.3
+_ON_ROOF = 0.75
+_WORST_LISTED = 20
+
+
+def evaluate(request: Evaluate, job: Job) -> Evaluation:
+    found, true = polygons_of(request.footprints), polygons_of(request.references)
+    building, background = class_ious(found, true, shapely.box(*request.extent))
+    job.progress(0.5)
+    own, other = _by_shape(found, true, request) if request.pairs is None else request.pairs.T
+    figures: dict[str, float | None] = dict.fromkeys(FIGURES)
+    figures |= {"MIOU": 50 * (building + background), "BUILDING_IOU": 100 * building}
+    figures |= {
+        "MATCHED": len(own),
+        "UNMATCHED": len(found) - len(own),
+        "MISSED": len(true) - len(own),
+    }
+    details = []
+    if len(own):
+        iou = overlaps(found[own], true[other])
+        gaps = centres(true[other]) - centres(found[own])
+        misses = np.einsum("nij,nj->ni", request.to_ground[other], gaps)
+        errors = np.hypot(*misses.T)
+        figures |= {"MEAN_IOU": iou.mean(), "ON_ROOF": (iou >= _ON_ROOF).mean()}
+        figures |= {"MEDIAN_ERROR_M": np.median(errors), "MEAN_ERROR_M": errors.mean()}
+        details += [
+            plots.histogram(iou, 1, "Buildings by IoU"),
+            plots.histogram(
+                errors, 8, "Buildings by offset error (m); the last bar holds the rest"
+            ),
+        ]
+        if request.offsets is not None and len(own) > 2:
+            clouds = request.offsets[own] + misses, request.offsets[own]
+            figures["KL_DIVERGENCE"] = kl_divergence(*clouds)
+            details += [
+                plots.scatter(clouds, "True (orange) and found (blue) offsets, with 95% ellipses"),
+                plots.rose(clouds, "Directions of true (orange) and found (blue) offsets"),
+            ]
+        worst = [
+            (request.labels[own[row]], f"{iou[row]:.2f}", f"{errors[row]:.2f}")
+            for row in np.argsort(iou, kind="stable")[:_WORST_LISTED]
+        ]
+        details += [
+            report.heading("Worst buildings"),
+            report.table(("Id", "IoU", "Error (m)"), worst),
+        ]
+    rows = [
+        (FIGURES[name], f"{round(value, 3):,.10g}")
+        for name, value in figures.items()
+        if value is not None
+    ]
+    title = f"{request.names[0]} against {request.names[1]}"
+    return Evaluation(
+        figures,
+        report.page(
+            title, report.table(("Figure", "Value"), rows), report.heading("Buildings"), *details
+        ),
+    )
+
+
+def _by_shape(
+    found: np.ndarray, true: np.ndarray, request: Evaluate
+) -> tuple[np.ndarray, np.ndarray]:
+    pairs = possible_pairs(true, found, request.to_ground, _REACH)
+    pairs = pairs[pairs.likeness >= _LEAST_LIKENESS]
+    pairs = pairs.one_to_one(pairs.likeness - np.hypot(*pairs.offset.T) / _REACH / 2)
+    return pairs.other, pairs.own
+
+
+HANDLERS = {Evaluate: evaluate}

@@ -1,0 +1,118 @@
+"""Chips of imagery and building masks for training a segmentation model."""
+
+from __future__ import annotations
+
+import collections
+from pathlib import Path
+
+import numpy as np
+from osgeo import gdal, ogr
+from qgis.core import QgsFeedback
+
+from ...core.api.align import Shapes, Status
+from ...core.api.errors import InputError
+from ...core.api.imagery import Patch
+from ..engine import check_cancelled
+from ..imagery import Imagery
+from ..output import cannot_write, staged
+from . import fields
+from .footprints import Footprints
+from .layout import inspect
+
+FOLDERS = ("images", "masks", "confidence")
+_UNVERIFIED = (Status.REVIEW, Status.REJECTED, Status.NO_IMAGERY)
+_SERVICE_RESOLUTION = 0.3  # metres a pixel, where the imagery has none of its own
+
+
+def export_labels(
+    footprints: Footprints,
+    imagery: Imagery,
+    size: int,
+    resolution: float,
+    skip_review: bool,
+    folder: Path,
+    feedback: QgsFeedback,
+) -> tuple[int, int]:
+    """Write the chips that hold a building. Returns how many were written, and how many left out."""
+    if any((folder / name).exists() for name in FOLDERS):
+        raise InputError(f"{folder} already holds chips; choose an empty folder.")
+    reading = footprints.read(imagery.crs, feedback)
+    buildings = inspect(reading.shapes, feedback)
+    standing = (buildings.area > 0) & ~reading.has(Status.GONE)
+    rows = np.flatnonzero(standing & buildings.reach_into(imagery.extent.toRectF().getCoords()))
+    if not len(rows):
+        raise InputError(
+            f"{footprints.name} and {imagery.name} do not overlap; check each layer's CRS."
+        )
+    trust = reading.trust if fields.is_result(footprints.fields) else np.ones(len(reading.ids))
+    unverified = reading.has(*_UNVERIFIED)
+    resolution = resolution or (_SERVICE_RESOLUTION if imagery.is_service else 1e-6)
+    corner, step = imagery.grid(*buildings.vertex[rows[0]], resolution)
+
+    chips = collections.defaultdict(list)
+    spans = (buildings.bounds[rows].reshape(-1, 2, 2) - corner) // (size * step)
+    for row, ((west, south), (east, north)) in zip(rows, spans.astype(int).tolist()):
+        for column in range(west, east + 1):
+            for line in range(north, south + 1):
+                chips[line, column].append(row)
+    wanted = sorted(c for c, held in chips.items() if not (skip_review and unverified[held].any()))
+    written = 0
+    with staged(folder / FOLDERS[0]) as draft:
+        for number, (line, column) in enumerate(wanted, 1):
+            check_cancelled(feedback)
+            patch = imagery.read_pixels(np.array([column, line]) * size, size, step)
+            held = np.array(chips[line, column])
+            layers = _layers(patch, reading.shapes[held], trust[held])
+            if layers[1].any():
+                for name, pixels in zip(FOLDERS, layers):
+                    path = draft.with_name(name) / f"chip_{line}_{column}.tif"
+                    _write(path, pixels, patch, imagery.crs.toWkt())
+                written += 1
+            feedback.setProgress(100 * number / len(wanted))
+        if not written:
+            raise InputError(
+                "No chip is left to write; review the buildings, use smaller chips, "
+                "or keep the chips with buildings under review."
+            )
+    return written, len(chips) - len(wanted)
+
+
+def _layers(patch: Patch, shapes: Shapes, trust: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Image, mask and confidence as (bands, height, width). Without imagery, all are 0."""
+    canvas = _raster("MEM", "", np.full((1, *patch.pixels.shape[:2]), -1, np.float32), patch)
+    store = ogr.GetDriverByName("Memory").CreateDataSource("")
+    layer = store.CreateLayer("buildings")
+    layer.CreateField(ogr.FieldDefn("trust", ogr.OFTReal))
+    order = np.argsort(trust)  # where two overlap, the more trusted is drawn last
+    for wkb, value in zip(shapes.split(order), trust[order].tolist()):
+        feature = ogr.Feature(layer.GetLayerDefn())
+        feature.SetGeometry(ogr.CreateGeometryFromWkb(wkb))
+        feature.SetField(0, value)
+        layer.CreateFeature(feature)
+    gdal.RasterizeLayer(canvas, [1], layer, options=["ATTRIBUTE=trust"])
+    burnt = np.frombuffer(canvas.ReadRaster(), np.float32).reshape(1, *patch.pixels.shape[:2])
+    valid = patch.pixels[..., 3] == 255
+    image = patch.pixels[..., 2::-1].transpose(2, 0, 1)
+    return image, ((burnt >= 0) & valid).astype(np.uint8), abs(burnt) * valid
+
+
+def _raster(driver: str, name: str, pixels: np.ndarray, patch: Patch) -> gdal.Dataset:
+    bands, height, width = pixels.shape
+    kind = gdal.GDT_Byte if pixels.dtype == np.uint8 else gdal.GDT_Float32
+    options = ["COMPRESS=DEFLATE", "ZLEVEL=1"] if driver == "GTiff" else []
+    raster = gdal.GetDriverByName(driver).Create(name, width, height, bands, kind, options)
+    (x, y), (across, down) = patch.origin, patch.step
+    raster.SetGeoTransform((x, across, 0, y, 0, down))
+    raster.WriteRaster(0, 0, width, height, pixels.tobytes())
+    return raster
+
+
+def _write(path: Path, pixels: np.ndarray, patch: Patch, crs: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    try:
+        with gdal.ExceptionMgr():
+            raster = _raster("GTiff", str(path), pixels, patch)
+            raster.SetProjection(crs)
+            raster.FlushCache()
+    except RuntimeError as error:
+        raise cannot_write(path.parents[2], error) from error

@@ -1,0 +1,103 @@
+"""`make demo`: align a synthetic town, locate one of its buildings, and show both in QGIS."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import shapely
+from qgis.core import (
+    QgsApplication,
+    QgsFillSymbol,
+    QgsProcessingContext,
+    QgsProcessingFeedback,
+    QgsProject,
+    QgsRasterLayer,
+    QgsReferencedRectangle,
+    QgsVectorLayer,
+)
+
+from ..core.align.outlines import overlaps
+from ..gis.align.style import style_by_status
+from ..gis.engine import ENGINE
+from ..gis.provider import Provider
+from .demo_locate import demo_locate
+from .town import CORNER, Town, make_town, write_footprints
+
+_BEFORE, _AFTER = (255, 166, 0), (0, 229, 255)
+
+
+def panel(town: Town, shapes: np.ndarray, colour: tuple[int, int, int], caption: str) -> np.ndarray:
+    image = town.image.copy()
+    for shape in shapes:
+        points = (shapely.get_coordinates(shape) - CORNER) / town.resolution * [1, -1]
+        corners = np.round(16 * (points + np.array([-0.5, len(image) - 0.5]))).astype(np.int32)
+        cv2.polylines(image, [corners], True, colour, 2, cv2.LINE_AA, 4)
+    image[:64] = 255
+    cv2.putText(image, caption, (16, 44), cv2.FONT_HERSHEY_SIMPLEX, 1.2, (0, 0, 0), 2, cv2.LINE_AA)
+    return image
+
+
+def align(town: Town, imagery: Path, folder: Path) -> list[Any]:
+    displaced = town.displaced(town.leaning_offsets())
+    footprints, output = (
+        write_footprints(folder / "footprints.gpkg", displaced),
+        folder / "aligned.gpkg",
+    )
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById("roofpin:align")
+    parameters = {"INPUT": str(footprints), "IMAGERY": str(imagery), "OUTPUT": str(output)}
+    outputs, _ = algorithm.run(
+        parameters, QgsProcessingContext(), QgsProcessingFeedback(), {}, False
+    )
+    before = QgsVectorLayer(str(footprints), "Displaced footprints")
+    after = QgsVectorLayer(str(output), "Aligned footprints")
+    moved = shapely.from_wkb([feature.geometry().asWkb().data() for feature in after.getFeatures()])
+
+    print(f"Synthetic town: {outputs['SUMMARY']}")
+    panels = []
+    for word, shapes, colour in (("before", displaced, _BEFORE), ("after", moved, _AFTER)):
+        figure = f"IoU {word}: {overlaps(shapes, town.roofs).mean():.3f}"
+        panels.append(panel(town, shapes, colour, f"Synthetic town, {figure}"))
+        print(figure)
+    cv2.imwrite(str(folder / "before-after.png"), np.hstack(panels)[..., ::-1])
+    print(f"Picture: {folder / 'before-after.png'}")
+
+    dashed = {"style": "no", "outline_color": "white", "outline_style": "dash"}
+    before.renderer().setSymbol(QgsFillSymbol.createSimple(dashed))
+    style_by_status(after)
+    return [before, after]
+
+
+def main() -> None:
+    folder = Path(sys.argv[1]).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    application, provider = QgsApplication([], False), Provider()
+    application.initQgis()
+    QgsApplication.processingRegistry().addProvider(provider)
+
+    town = make_town(missing=0.03)  # a few footprints without a roof leave something to review
+    imagery = town.write_image(folder / "synthetic-town.tif")
+    raster = QgsRasterLayer(str(imagery), "Synthetic town")
+    layers = [raster, *align(town, imagery, folder)]
+    layers.append(QgsVectorLayer(str(demo_locate(town, imagery, folder)), "Located"))
+    ENGINE.stop()
+
+    project, path = QgsProject.instance(), folder / "demo.qgz"
+    project.setCrs(raster.crs())
+    project.viewSettings().setDefaultViewExtent(
+        QgsReferencedRectangle(raster.extent(), raster.crs())
+    )
+    for layer in layers:
+        project.addMapLayer(layer)
+    project.write(str(path))
+    project.clear()
+    print(f"Project: {path}", flush=True)
+    if os.environ.get("QT_QPA_PLATFORM") != "offscreen":
+        subprocess.run(["qgis", "--project", str(path)], check=False)
+
+
+if __name__ == "__main__":
+    main()
