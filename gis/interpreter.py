@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from qgis.core import QgsNetworkAccessManager
+from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtNetwork import QNetworkProxy
 
 from ..core.api.errors import EngineMissingError
@@ -50,4 +51,7 @@ def _proxy_variables() -> dict[str, str]:
         return {}
     login = f"{quote(proxy.user(), '')}:{quote(proxy.password(), '')}@" if proxy.user() else ""
     url = f"{_PROXY_SCHEMES[proxy.type()]}://{login}{proxy.hostName()}:{proxy.port()}"
-    return dict.fromkeys(("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"), url)
+    variables = {"http_proxy": url, "https_proxy": url}
+    if exempt := [QUrl.fromUserInput(prefix).host() for prefix in network.noProxyList()]:
+        variables["no_proxy"] = ",".join(exempt)
+    return {**variables, **{name.upper(): value for name, value in variables.items()}}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import filecmp
+import math
 import shutil
 from pathlib import Path
 
@@ -117,11 +118,15 @@ class Export:
         geometry = feature.geometry()
         try:
             geometry.transform(transform)
+            # PROJ reports some places that a CRS cannot show only by infinite coordinates.
+            shown = math.isfinite(geometry.constGet().perimeter())
         except QgsCsException:
+            shown = False
+        if not shown:
             raise InputError(
                 f"Feature {feature.id()} lies outside {self._crs.userFriendlyIdentifier()}; "
                 "choose a CRS that covers the whole layer."
-            ) from None
+            )
         feature.setGeometry(geometry)
 
     def _copy_mask(self, mask: Path) -> str:

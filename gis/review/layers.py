@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Callable
 
 import numpy as np
-from qgis.core import QgsFeedback, QgsMapLayer, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import (
+    QgsFeedback,
+    QgsMapLayer,
+    QgsProcessingUtils,
+    QgsProject,
+    QgsRasterLayer,
+    QgsVectorLayer,
+)
 
 from ...core.api.align import Solution, Status
 from ..align import fields
@@ -56,6 +63,14 @@ def remember_imagery(result: QgsVectorLayer, imagery: QgsRasterLayer) -> None:
     if record := Record.of(result):
         record = dataclasses.replace(record, imagery=LayerReference.to(imagery))
         result.setCustomProperty(KEY, record.to_json())
+
+
+def is_scratch(layer: QgsVectorLayer) -> bool:
+    """Whether it vanishes when QGIS exits."""
+    emptied = Path(QgsProcessingUtils.tempFolder()).resolve()
+    return (
+        layer.providerType() == "memory" or emptied in Path(LayerReference.to(layer).path).parents
+    )
 
 
 def keep_on_disk(result: QgsVectorLayer, project: QgsProject) -> Path:

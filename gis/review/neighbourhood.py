@@ -15,7 +15,7 @@ from ..align.scene import Scene
 from ..imagery import Imagery
 from .ledger import OPEN, PLACED, Ledger, States
 
-HEARD = 160  # the nearest buildings, which inform the solution
+_HEARD = 160  # the nearest buildings, which inform the solution
 _TAUGHT = 32  # the nearest groups, which a decision may change; the rest lack their own neighbours
 _LONGEST_TERRACE = 1000.0  # metres
 _NOTICEABLE_METRES, _NOTICEABLE_CONFIDENCE = 0.15, 0.02
@@ -28,7 +28,7 @@ def rows_around(ledger: Ledger, row: int) -> tuple[np.ndarray, np.ndarray]:
     distances = ledger.distances(row)
     distances[ledger.states.status == NO_STATUS] = np.inf
     distances[row] = -1
-    near = np.argpartition(distances, min(HEARD, len(distances)) - 1)[:HEARD]
+    near = np.argpartition(distances, min(_HEARD, len(distances)) - 1)[:_HEARD]
     near = near[np.isfinite(distances[near])]
     within = np.flatnonzero(distances <= distances[near].max() + _LONGEST_TERRACE)
     return near, ledger.twins(near, within)

@@ -1,6 +1,7 @@
 """A result under review, and an analyst's hands on the map."""
 
 import numpy as np
+from osgeo import gdal
 from qgis.core import (
     QgsCoordinateTransformContext,
     QgsPointXY,
@@ -13,9 +14,12 @@ from qgis.PyQt.QtGui import QMouseEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication
 
+from roofpin.gis.export.apply import Application
+from roofpin.gis.export.choice import Choice
 from roofpin.gis.review.decision import Decision
 from roofpin.gis.review.review import Review
 from support.analyst import Analyst
+from support.scenes import Result
 
 CONTEXT = QgsCoordinateTransformContext()
 
@@ -40,6 +44,33 @@ def bids(review):
 
 def snapshot(layer):
     return {f.id(): (f.geometry().asWkb().data(), f.attributes()) for f in layer.getFeatures()}
+
+
+def reprojected(source, path, crs):
+    gdal.VectorTranslate(str(path), str(source), dstSRS=crs)
+    return path
+
+
+def judge(result, **statuses):
+    """Give a result's buildings statuses in its edit buffer, as `accepted=[bid, ...]`."""
+    result.startEditing()
+    for feature in list(result.getFeatures()):
+        for status, chosen in statuses.items():
+            if feature["bid"] in chosen:
+                feature["rp_status"] = status
+                assert result.updateFeature(feature)
+    return result
+
+
+def apply(result, original, choice=Choice.CONFIRMED):
+    application = Application(result, original, CONTEXT, choice)
+    plan = application.plan()
+    application.apply(plan)
+    return plan
+
+
+def moved_bids(layer, sample):
+    return np.flatnonzero(Result(layer).shapes != Result(sample.footprints).shapes).tolist()
 
 
 def pixel_of(canvas, layer, point):

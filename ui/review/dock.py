@@ -32,6 +32,7 @@ class ReviewDock(Dock):
         self._canvas, self._project = iface.mapCanvas(), QgsProject.instance()
         self.bench: Workbench | None = None
         self._review: Review | None = None  # from the moment that it starts to load
+        self._in_use: tuple[str, ...] = ()
         self.footprints = layer_picker(Qgis.LayerFilter.PolygonLayer)
         self.imagery = layer_picker(Qgis.LayerFilter.RasterLayer)
         self.imagery.setAllowEmptyLayer(True)
@@ -130,10 +131,11 @@ class ReviewDock(Dock):
         if imagery is None:
             raise InputError(f"Choose the imagery that {layer.name()} is to be aligned with.")
         self.imagery.setLayer(imagery)
+        self._in_use = (layer.id(), imagery.id())
         if not is_result(layer.fields()):
             self._open_copy(layer, imagery)
             return
-        if layer.isTemporary():
+        if layers.is_scratch(layer):
             path = layers.keep_on_disk(layer, self._project)
             self.tell(f"{layer.name()} was a scratch layer; it is now kept in {path}.")
         self._review = Review(layer, imagery, self._project.transformContext())
@@ -166,11 +168,15 @@ class ReviewDock(Dock):
         self._set_reviewing(was_open)
 
     def _forget(self, layer: QgsMapLayer) -> None:
-        if layer in (self.footprints.currentLayer(), self.imagery.currentLayer()):
+        if layer.id() in self._in_use:
+            was_imagery = layer.id() == self._in_use[1]
             self._close()
+            if was_imagery:
+                self.imagery.setLayer(None)  # or the picker would move on to some other raster
 
     def _close(self) -> None:
         self.cancel_tasks()
+        self._in_use = ()
         bench, review, self.bench, self._review = self.bench, self._review, None, None
         if bench is not None:
             bench.shut_down()

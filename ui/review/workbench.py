@@ -27,6 +27,7 @@ class Workbench(QTabWidget):
         self.teaching.toggled.connect(self._set_teaching)
         self.queue_page.layout().addWidget(self.teaching)
         self.setDocumentMode(True)
+        self.tabBar().setDrawBase(False)
         for page in (self.queue_page, self.bulk_page, self.offsets_page):
             page.layout().setContentsMargins(0, 6, 0, 0)
         self.addTab(self.queue_page, "Queue")

@@ -1,0 +1,17 @@
+# Checks before a release. They need the network or take long, so CI does not run them.
+.PHONY: check-install check-qgis check-qt6 check-start
+
+# PACKAGES=URL or PACKAGES=FOLDER installs from a mirror or offline; PROXY=HOST:PORT sets
+# the proxy of QGIS.
+check-install:
+	$(RUN) python -m roofpin.scripts.check_install
+
+check-qgis:
+	$(RUN) python -m roofpin.scripts.check_qgis
+
+check-start:
+	$(RUN) python -m roofpin.scripts.check_start
+
+# CHECKER is scripts/pyqt5_to_pyqt6/pyqt5_to_pyqt6.py from the sources of QGIS.
+check-qt6:
+	$(RUN) python -m roofpin.scripts.check_qt6 "$(CHECKER)"

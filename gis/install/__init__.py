@@ -1,0 +1,1 @@
+"""Installing the engine into an environment of its own, and reporting on it."""

@@ -1,0 +1,61 @@
+"""Run a command, by default the tests, in the oldest supported QGIS. Run by `make check-qgis`."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from .environment import CACHE, ROOT, micromamba, run
+
+OLDEST = "3.34"
+PROFILE = ROOT / "scripts" / "profile.ini"
+_TOOLS = "hypothesis psutil pytest pytest-qgis pytest-qt uv detect-secrets"
+# With which the tests make their scenes. Without its pin, pip would replace QGIS's NumPy.
+_SCENE_MAKERS = "numpy<2 opencv-python-headless shapely>=2.1 scipy pillow"
+_SHOW_VARIABLES = """
+for activation in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do source "$activation" >&2; done
+python -c 'import json, os; print(json.dumps(dict(os.environ)))'
+"""
+
+
+def stock_qgis() -> Path:
+    """An environment with that QGIS and no torch; built on first use."""
+    prefix = CACHE / f"qgis-{OLDEST}"
+    if not (prefix / "bin" / "qgis").exists():
+        packages = [f"qgis={OLDEST}", "libopenblas", "pip"]
+        run(micromamba(), "create", "--yes", "-p", prefix, "-c", "conda-forge", *packages)
+    return prefix
+
+
+def variables_in(prefix: Path, **more: str) -> dict[str, str]:
+    """This process's variables, with `prefix` activated in place of the development environment."""
+    own = os.environ["CONDA_PREFIX"]
+    kept = {name: value for name, value in os.environ.items() if own not in value}
+    paths = [path for path in os.environ["PATH"].split(os.pathsep) if own not in path]
+    kept.update(CONDA_PREFIX=str(prefix), PYTHONPATH="", ROOFPIN_PYTHON=sys.executable)
+    kept["PATH"] = os.pathsep.join([str(prefix / "bin"), *paths])
+    activated = json.loads(subprocess.check_output(["bash", "-c", _SHOW_VARIABLES], env=kept))
+    activated["PYTHONPATH"] = activated["PYTHONPATH"].strip(os.pathsep)
+    return {**activated, "PROJ_NETWORK": "OFF", **more}
+
+
+def main() -> None:
+    prefix = stock_qgis()
+    variables, tools = variables_in(prefix), CACHE / f"qgis-{OLDEST}-tools"
+    # Beside that environment and not in it, so that it stays as a user would have it.
+    if not tools.exists():
+        pip = [prefix / "bin" / "python", "-m", "pip", "install", "--quiet", "--target", tools]
+        subprocess.run([*pip, *_TOOLS.split(), *_SCENE_MAKERS.split()], env=variables, check=True)
+    paths = [ROOT / ".dev", ROOT / "tests", variables["PYTHONPATH"], tools]
+    variables["PYTHONPATH"] = os.pathsep.join(map(str, paths))
+    # PostGIS and the engine come from the development environment.
+    variables["PATH"] += os.pathsep + str(Path(sys.executable).parent)
+    command = sys.argv[1:] or ["python", "-m", "pytest", "-q", "tests/gis", "tests/test_package.py"]
+    sys.exit(subprocess.run(command, env=variables, cwd=ROOT, check=False).returncode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,157 @@
+"""How quickly the review answers on 100,000 buildings, and how much a short review repairs.
+
+Name `speed` or `repair` as an argument to run only that part.
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import shapely
+from qgis.core import QgsFeatureRequest, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.gui import QgsMapCanvas
+from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QWidget
+
+from roofpin.core.api.align import Status
+from roofpin.gis.align.style import style_by_status
+from roofpin.gis.review.queue import Queue
+from roofpin.scripts.town import overlaps
+from roofpin.ui.review.workbench import Workbench
+from support.data import DATA, ROOT
+from support.mosaic import write_mosaic
+from support.processing import run, start_qgis
+from support.review import CONTEXT, bids, decide, drag, open_review, pixel_of
+
+BUILDINGS, REPEATS, LOOK_SECONDS = 100_000, 15, 0.5
+BUDGET = 0.1
+
+
+def speed(folder):
+    imagery, footprints = write_mosaic(ROOT / "build" / "bench" / "mosaic", BUILDINGS)
+    result = run("align", INPUT=footprints, IMAGERY=imagery, OUTPUT=folder / "large.gpkg")["OUTPUT"]
+    layers = [QgsVectorLayer(result, "Result"), QgsRasterLayer(str(imagery), "Imagery")]
+    style_by_status(layers[0])
+    QgsProject.instance().addMapLayers(layers)
+    canvas, dock = QgsMapCanvas(), QWidget()
+    canvas.setCachingEnabled(True)  # these three as in the application
+    canvas.setParallelRenderingEnabled(True)
+    canvas.enableAntiAliasing(True)
+    canvas.setDestinationCrs(layers[0].crs())
+    canvas.setLayers(layers)
+    canvas.resize(1000, 700)
+    canvas.setExtent(layers[0].extent())
+    canvas.show()
+
+    started = time.perf_counter()
+    bench = Workbench(canvas, open_review(layers[0], imagery), dock)
+    print(
+        f"\nOpening {layers[0].featureCount():,} buildings: {time.perf_counter() - started:.1f} s"
+    )
+    reviewer = bench.reviewer
+    canvas.setMapTool(bench.tool)
+
+    def drop():
+        start = pixel_of(canvas, layers[0], reviewer.ledger.centres[reviewer.queue.current])
+        drag(canvas, start, start + QPoint(25, -20))
+
+    def key(code):
+        return lambda: QTest.keyClick(canvas, code)
+
+    actions = {
+        "step (N)": key(Qt.Key.Key_N),
+        "nudge, re-solve": key(Qt.Key.Key_Left),
+        "drop, snap, re-solve": drop,
+        "accept, re-solve, step (A)": key(Qt.Key.Key_A),
+    }
+    times = {name: [] for name in actions}
+    for _ in range(REPEATS):
+        for name, action in actions.items():
+            if "accept" in name:
+                reviewer.next()  # to an undecided building
+            spin(2 * LOOK_SECONDS if "accept" in name else LOOK_SECONDS)
+            times[name].append(until_drawn(canvas, reviewer, action))
+    assert layers[0].undoStack().count() == 3 * REPEATS
+    print(f"{'from key or drop to drawn map':32}{'median ms':>10}{'worst ms':>10}")
+    for name, taken in times.items():
+        print(f"{name:32}{1e3 * np.median(taken):10.0f}{1e3 * max(taken):10.0f}")
+    bench.shut_down()
+    layers[0].rollBack()
+
+
+def spin(seconds, or_until=None):
+    loop = QEventLoop()
+    QTimer.singleShot(round(1e3 * seconds), loop.quit)
+    if or_until is not None:
+        or_until.connect(loop.quit)
+    loop.exec()
+
+
+def until_drawn(canvas, reviewer, action):
+    started = time.perf_counter()
+    action()
+    while reviewer.is_busy:
+        spin(10, reviewer.updated)
+    spin(10, canvas.mapCanvasRefreshed)
+    canvas.viewport().repaint()
+    return time.perf_counter() - started
+
+
+def repair(folder):
+    """Place the head of the queue from the answers. Every building of a terrace is counted."""
+    before, after, fixed = [], [], 0
+    for footprints in sorted(DATA.glob("align/*/lean.gpkg")):
+        imagery, output = (
+            footprints.with_name("image.tif"),
+            folder / f"{footprints.parent.name}.gpkg",
+        )
+        run("align", INPUT=footprints, IMAGERY=imagery, OUTPUT=output)
+        review = open_review(output, imagery)
+        answers = QgsVectorLayer(f"{footprints.with_name('answers.gpkg')}|layername=lean")
+        ledger, order = review.ledger, bids(review)
+        roofs = shapes_of(answers, order, review.layer.crs())
+        before.append(overlaps(shapes_of(review.layer, order), roofs))
+        queue = Queue(ledger)
+        queue.with_passed = True
+        while ledger.progress()[1] < int(BUDGET * len(order)):
+            place(review, queue.advance(), roofs)
+        fixed += ledger.progress()[1]
+        after.append(overlaps(shapes_of(review.layer, order), roofs))
+        review.close()
+        review.layer.rollBack()
+    before, after = np.concatenate(before), np.concatenate(after)
+    print(f"\nPlacing {fixed} of {len(before)} buildings of `lean` ({fixed / len(before):.1%})")
+    print(f"{'off the roof':32}{'before':>10}{'after':>10}{'removed':>10}")
+    for least in (0.5, 0.75):
+        was, now = (before < least).sum(), (after < least).sum()
+        print(f"{f'IoU under {least}':32}{was:10}{now:10}{1 - now / was:10.0%}")
+
+
+def place(review, row, roofs):
+    """Drag a building to its answer, then detach and place any that came along wrongly."""
+    ledger = review.ledger
+
+    def answer(row):
+        way = shapely.bounds(roofs[row]).reshape(2, 2).mean(axis=0) - ledger.centres[row]
+        return ledger.states.offsets[row] + ledger.to_ground[row] @ way
+
+    edit = decide(review, row, Status.MANUAL, answer(row))
+    for joined in edit.rows[: edit.own]:
+        if np.hypot(*answer(joined) - ledger.states.offsets[joined]) > 0.5:
+            decide(review, joined, Status.MANUAL, answer(joined), alone=True)
+
+
+def shapes_of(layer, order, crs=None):
+    features = layer.getFeatures(QgsFeatureRequest().setDestinationCrs(crs or layer.crs(), CONTEXT))
+    wkb = {feature["bid"]: feature.geometry().asWkb().data() for feature in features}
+    return shapely.make_valid(shapely.from_wkb([wkb[bid] for bid in order]))
+
+
+if __name__ == "__main__":
+    start_qgis()
+    with tempfile.TemporaryDirectory() as scratch:
+        for part in sys.argv[1:] or ("speed", "repair"):
+            {"speed": speed, "repair": repair}[part](Path(scratch))

@@ -1,0 +1,86 @@
+"""The real uv, installing a tiny package from a folder or from an index on this computer."""
+
+import functools
+import hashlib
+import http.server
+import threading
+import zipfile
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from qgis.core import QgsNetworkAccessManager, QgsSettings
+from uv import find_uv_bin
+
+from roofpin.gis.install import installer, uv
+from roofpin.gis.install.plan import Plan
+from roofpin.gis.interpreter import INSTALLED_INTERPRETER
+from roofpin.gis.settings import INTERPRETER
+
+
+@pytest.fixture(scope="session")
+def wheels(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheels") / "tekerlek ler İ"
+    folder.mkdir()
+    tag = uv.WHEELS[uv.this_platform()][0]
+    with zipfile.ZipFile(folder / f"uv-{uv.VERSION}-py3-none-{tag}.whl", "w") as wheel:
+        wheel.write(find_uv_bin(), f"uv-{uv.VERSION}.data/scripts/{Path(find_uv_bin()).name}")
+    with zipfile.ZipFile(folder / "tile-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tile.py", "")
+        wheel.writestr("slow_tile.py", "import time; time.sleep(600)")
+        wheel.writestr(
+            "tile-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tile\nVersion: 1.0"
+        )
+        wheel.writestr("tile-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        wheel.writestr("tile-1.0.dist-info/RECORD", "")
+    return folder
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    folder = tmp_path / "Profil İslahiye (yeni)" / "engine"
+    monkeypatch.setattr(installer, "engine_folder", lambda: folder)
+    monkeypatch.delenv("ROOFPIN_PYTHON")
+    yield folder
+    INSTALLED_INTERPRETER.set("")
+    INTERPRETER.set("")
+
+
+@pytest.fixture
+def plan(wheels, home, tmp_path, monkeypatch):
+    digest = hashlib.sha256(next(wheels.glob("uv-*")).read_bytes()).hexdigest()
+    monkeypatch.setitem(uv.WHEELS, uv.this_platform(), (uv.WHEELS[uv.this_platform()][0], digest))
+    (tmp_path / "requirements.txt").write_text("tile")
+    return Plan(False, str(wheels), tmp_path / "requirements.txt", ("tile",))
+
+
+class _Proxy(http.server.SimpleHTTPRequestHandler):
+    """Answers every plain request itself, as an index of the wheels, and refuses to tunnel."""
+
+    def translate_path(self, path):
+        name = urlsplit(path).path.rpartition("/")[2]
+        return super().translate_path(f"/{name}")
+
+    def log_request(self, code, size=None):
+        self.server.requests.append((self.path, self.headers["Proxy-Authorization"]))
+
+    def log_error(self, *_):
+        pass
+
+
+@pytest.fixture
+def proxy(wheels):
+    """QGIS's proxy for the test; yields the requests that it gets."""
+    handler = functools.partial(_Proxy, directory=wheels)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        host, port = server.server_address
+        chosen = {"Enabled": True, "Type": "HttpProxy", "Host": host, "Port": port}
+        for key, value in {**chosen, "User": "ayşe", "Password": "p@ss word"}.items():
+            QgsSettings().setValue(f"proxy/proxy{key}", value)
+        QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
+        yield server.requests
+        QgsSettings().remove("proxy")
+        QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
+        server.shutdown()
