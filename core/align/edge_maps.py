@@ -11,6 +11,7 @@ from ..imagery import GroundImage
 _CHROMA_GAIN = 3.5  # a roof often differs from the ground in hue more than in brightness
 _SURROUNDINGS = 6.5  # metres: an edge counts by its contrast with a square of this side
 _NOISE = 1.0  # grey levels per pixel
+_STRIP = 128  # rows
 _SMOOTH = np.array([0.15, 0.7, 0.15], np.float32)
 
 
@@ -38,49 +39,57 @@ class EdgeMaps:
 
 
 def edge_maps(image: GroundImage, pooling: int, device: torch.device) -> EdgeMaps:
-    lightness, *chroma = cv2.split(cv2.cvtColor(image.rgb, cv2.COLOR_RGB2YCrCb))
-    dx, dy = _gradients(lightness, 1)
+    height, width = image.valid.shape
+    channels = cv2.split(cv2.cvtColor(image.rgb, cv2.COLOR_RGB2YCrCb))
+    valid = image.valid.view(np.uint8)
+    usable = valid if image.valid.all() else cv2.erode(valid, np.ones((5, 5)))
+    side = 2 * round(_SURROUNDINGS / image.resolution / 2) + 1
+    fine = np.empty((2, height, width), np.float32)
+    traits = np.empty((height // pooling, width // pooling, 4), np.float32)
+    # Strips stay in the processor's cache, which halves the time.
+    for top in range(0, height - pooling + 1, _STRIP):
+        above = min(top, side // 2 + 3)
+        rows, own = slice(top - above, top + _STRIP + side // 2 + 3), slice(above, above + _STRIP)
+        planes = _edges([channel[rows] for channel in channels], usable[rows], side, pooling > 1)
+        fine[0, top : top + _STRIP], fine[1, top : top + _STRIP] = planes[0][own], planes[1][own]
+        pooled = [_pooled(plane[own], pooling) for plane in planes]
+        cv2.merge(pooled, traits[top // pooling : (top + _STRIP) // pooling])
+    fine[:, height // pooling * pooling :] = 0
+
+    def tensor(array: np.ndarray) -> torch.Tensor:
+        return torch.from_numpy(array).to(device)
+
+    coarse = fine if pooling == 1 else traits.transpose(2, 0, 1)[:2].copy()
+    lightness, redness = (tensor(_pooled(channel, pooling)) for channel in channels[:2])
+    return EdgeMaps(tensor(fine), tensor(coarse), tensor(traits), lightness, redness, pooling)
+
+
+def _edges(
+    channels: list[np.ndarray], usable: np.ndarray, side: int, sharp: bool
+) -> list[np.ndarray]:
+    """The four traits, from the structure tensor of Y, Cr and Cb."""
+    dx, dy = _gradients(channels[0], 1)
     xx, yy, xy = dx * dx, dy * dy, dx * dy
-    for channel in chroma:
+    for chroma in channels[1:]:
         # At the fine level, colour is mostly compression and dithering noise.
-        cx, cy = _gradients(
-            cv2.GaussianBlur(channel, (3, 3), 0) if pooling > 1 else channel, _CHROMA_GAIN
-        )
+        cx, cy = _gradients(cv2.GaussianBlur(chroma, (3, 3), 0) if sharp else chroma, _CHROMA_GAIN)
         cv2.accumulateSquare(cx, xx)
         cv2.accumulateSquare(cy, yy)
         cv2.accumulateProduct(cx, cy, xy)
-    energy, along, across = (
+    strength, along, across = (
         cv2.sepFilter2D(part, -1, _SMOOTH, _SMOOTH) for part in (xx + yy, xx - yy, xy + xy)
     )
-    strength = np.sqrt(energy)
-    side = 2 * round(_SURROUNDINGS / image.resolution / 2) + 1
+    np.sqrt(strength, out=strength)
     # Saturating the strength lets a faint eave count nearly as much as a black shadow.
     scale = cv2.blur(strength, (side, side))
     scale += strength
     scale += _NOISE
     scale *= strength
     scale += 1e-3
-    if not image.valid.all():
-        scale[cv2.erode(image.valid.view(np.uint8), np.ones((5, 5))) == 0] = np.inf
-    fine = np.empty((2, *scale.shape), np.float32)
-    np.divide(along, scale, out=fine[0])
-    np.divide(across, scale, out=fine[1])
+    if not usable.all():
+        scale[usable == 0] = np.inf
     strength += 2 * _NOISE
-    dx /= strength
-    dy /= strength
-    traits = [_pooled(plane, pooling) for plane in (*fine, dx, dy)]
-
-    def tensor(array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(device)
-
-    return EdgeMaps(
-        fine=tensor(fine),
-        coarse=tensor(fine if pooling == 1 else np.stack(traits[:2])),
-        traits=tensor(cv2.merge(traits)),
-        lightness=tensor(_pooled(lightness, pooling)),
-        redness=tensor(_pooled(chroma[0], pooling)),
-        pooling=pooling,
-    )
+    return [along / scale, across / scale, dx / strength, dy / strength]
 
 
 def _gradients(channel: np.ndarray, gain: float) -> tuple[np.ndarray, np.ndarray]:

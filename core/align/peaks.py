@@ -120,10 +120,9 @@ def _highest_maxima(surfaces: Tensor, penalty: Tensor, count: int) -> tuple[Tens
     rows = torch.maximum(torch.maximum(surfaces[:, :-2], surfaces[:, 2:]), surfaces[:, 1:-1])
     highest = torch.maximum(torch.maximum(rows[..., :-2], rows[..., 2:]), rows[..., 1:-1])
     inner = surfaces[:, 1:-1, 1:-1]
-    marked = (inner - highest).sign_().mul_(10).add_(inner).add_(penalty).flatten(1)
-    missing = max(0, count - marked.shape[1])
-    if missing:
-        marked = torch.nn.functional.pad(marked, (0, missing), value=-10)
+    marked = torch.add(inner, (inner - highest).sign_(), alpha=10).add_(penalty).flatten(1)
+    if marked.shape[1] < count:
+        marked = torch.nn.functional.pad(marked, (0, count), value=-10)
     height, index = marked.topk(count)
     index = (index // (side - 2) + 1) * side + index % (side - 2) + 1
     return height, index.clamp_(max=side**2 - 1)

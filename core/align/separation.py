@@ -22,10 +22,15 @@ def separate(site: Site, offsets: np.ndarray, give: np.ndarray, limit: float) ->
     Groups that stay wedged take one offset between them, since at equal offsets they were apart.
     """
     moved = site.moved(np.arange(len(site.groups)), offsets)
+    tree, initial = shapely.STRtree(moved), offsets
+    metres_per_unit = np.linalg.norm(site.to_ground, axis=1).min()
     changed, wedged = np.ones(len(moved), bool), np.zeros((2, 0), int)
     for attempt in range(PUSHES + _MERGES):
         rows = np.flatnonzero(changed)
-        own, other = shapely.STRtree(moved).query(moved[rows])
+        # The tree is of the first positions, so look as far around as anything has drifted.
+        drift = np.hypot(*(offsets - initial).T).max() / metres_per_unit
+        around = shapely.bounds(moved[rows]) + drift * np.array([-1, -1, 1, 1])
+        own, other = tree.query(shapely.box(*around.T) if drift else moved[rows])
         pairs = np.stack([rows[own], other])
         first, second = site.groups[pairs]
         wanted = (first != second) & (give[first] + give[second] > 0)

@@ -51,7 +51,9 @@ def correlate(
             (maps[0].numel(), channels, size, size), (1, len(flat[0]), width, 1)
         )
         alike, on_alike = np.flatnonzero(sizes == size), np.flatnonzero(sizes[rim.owner] == size)
-        templates = _draw(local[on_alike], values[on_alike], counts[alike], size - 2 * reach)
+        templates = _draw(
+            local[on_alike], values[on_alike] / size**2, counts[alike], size - 2 * reach
+        )
         batch = job.batch_size(_PIXELS_AT_ONCE[maps.device.type] // size**2)
         for start in range(0, len(alike), batch):
             job.check()
@@ -62,7 +64,8 @@ def correlate(
                 pixels = (pixels[:, :1] * shares[:, :1]).addcmul_(pixels[:, 1:], shares[:, 1:])
             spectra = torch.fft.rfft2(pixels)
             spectra *= torch.fft.rfft2(templates[start : start + batch], (size, size))
-            surfaces = torch.fft.irfft2(sum(spectra.unbind(1)[1:], spectra[:, 0]), (size, size))
+            summed = sum(spectra.unbind(1)[1:], spectra[:, 0])
+            surfaces = torch.fft.irfft2(summed, (size, size), norm="forward")  # scaled above
             yield owners, surfaces[:, -2 * reach - 1 :, -2 * reach - 1 :]
 
 

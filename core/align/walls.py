@@ -4,12 +4,12 @@ import numpy as np
 import shapely
 from scipy import sparse
 
-from .outlines import Edges, cross
+from .outlines import Edges
 
 WALL_GAP = 0.1  # metres of sliver or overlap allowed between two footprints' facing edges
 NESTED_GAP = 0.01  # the same for a footprint inside another, which is more often chance
 SHORTEST_WALL = 0.5  # metres; anything less is a touching corner
-_EDGE_PAIRS_AT_ONCE = 500_000
+_EDGE_PAIRS_AT_ONCE = 30_000
 
 
 def join(polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
@@ -21,7 +21,7 @@ def join(polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
     if len(first):
         involved, pairs = np.unique([first, second], return_inverse=True)
         edges = Edges.of(polygons[involved])
-        walls = _shared_lengths(edges, pairs[0], pairs[1], to_ground[first]) >= SHORTEST_WALL
+        walls = _shared_lengths(edges, pairs[0], pairs[1], to_ground[involved]) >= SHORTEST_WALL
     links = sparse.coo_array((walls[walls], (first[walls], second[walls])), (len(polygons),) * 2)
     return sparse.csgraph.connected_components(links, directed=False)[1]
 
@@ -32,26 +32,34 @@ def _shared_lengths(
     """Metres of wall between each pair of owners, comparing every edge with every other."""
     counts = np.bincount(edges.owner)
     starts = np.cumsum(counts) - counts
+    origins = edges.start[starts]
+
+    def metres(displacements: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """As complex numbers, which makes turning them a product."""
+        return np.einsum("nj,nj->n", ([1, 1j] @ to_ground)[owners], displacements)
+
+    start, end = (metres(p - origins[edges.owner], edges.owner) for p in (edges.start, edges.end))
+    apart = metres(origins[second] - origins[first], first)
+    lengths = abs(end - start)
+    turn = (end - start).conj() / lengths  # lays an edge along the x axis
     ends = np.cumsum(counts[first] * counts[second])
     shared = np.zeros(len(first))
     for begin in range(0, ends[-1], _EDGE_PAIRS_AT_ONCE):
         serial = np.arange(begin, min(begin + _EDGE_PAIRS_AT_ONCE, ends[-1]))
         pair = np.searchsorted(ends, serial, side="right")
         own, other = np.divmod(ends[pair] - 1 - serial, counts[second[pair]])
-        own, other = edges[starts[first[pair]] + own], edges[starts[second[pair]] + other]
-        corners = np.stack([own.end, other.start, other.end]) - own.start
-        metres = to_ground[pair]
-        corners = corners[..., :1] * metres[..., 0] + corners[..., 1:] * metres[..., 1]
-        shared += np.bincount(pair, _length_alongside(*corners), len(first))
+        own, other = own + starts[first[pair]], other + starts[second[pair]]
+        origin = apart[pair] - start[own]
+        beside = ((point[other] + origin) * turn[own] for point in (start, end))
+        shared[pair[0] : pair[-1] + 1] += np.bincount(
+            pair - pair[0], _length_alongside(lengths[own], *beside)
+        )
     return shared
 
 
-def _length_alongside(edge: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
-    """How far the edges from `start` to `end` run beside those from the origin to `edge`."""
-    length = np.hypot(*edge.T)
-    direction = edge / length[:, None]
-    x0, x1 = (start * direction).sum(axis=1), (end * direction).sum(axis=1)
-    y0, y1 = cross(direction, start), cross(direction, end)
+def _length_alongside(length: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """How far the edges from `start` to `end` run beside the x axis between 0 and `length`."""
+    x0, y0, x1, y1 = start.real, start.imag, end.real, end.imag
     near, far = x0.clip(0, length), x1.clip(0, length)
     slope = (y1 - y0) / np.where(x1 == x0, 1, x1 - x0)
     gap = np.maximum(abs(y0 + slope * (near - x0)), abs(y0 + slope * (far - x0)))
