@@ -33,7 +33,7 @@ def export_labels(
     folder: Path,
     feedback: QgsFeedback,
 ) -> tuple[int, int]:
-    """Write the chips that hold a building. Returns how many were written, and how many left out."""
+    """Write the chips that hold a building. Returns the numbers written and left out."""
     if any((folder / name).exists() for name in FOLDERS):
         raise InputError(f"{folder} already holds chips; choose an empty folder.")
     reading = footprints.read(imagery.crs, feedback)

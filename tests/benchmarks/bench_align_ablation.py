@@ -68,9 +68,8 @@ def reliability(trials):
     print("\nrp_conf      buildings   mean rp_conf   share with IoU >= 0.5")
     for low, high in zip(BINS, BINS[1:]):
         rows = (confidence >= low) & (confidence < high)
-        print(
-            f"{low:.2f}-{high:.2f} {rows.sum():12,} {confidence[rows].mean():14.3f} {right[rows].mean():12.3f}"
-        )
+        shares = f"{confidence[rows].mean():14.3f} {right[rows].mean():12.3f}"
+        print(f"{low:.2f}-{high:.2f} {rows.sum():12,} {shares}")
 
 
 def main():

@@ -23,10 +23,16 @@ from .network import OffsetNetwork, save, write_tensors
 
 PRETRAINED = {
     "resnet18": HubModel(
-        "ResNet-18", "timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf", 47
+        "ResNet-18",
+        "timm/resnet18.a1_in1k",
+        "491b427b45c94c7fb0e78b5474cc919aff584bbf",  # pragma: allowlist secret
+        47,
     ),
     "resnet101": HubModel(
-        "ResNet-101", "smp-hub/resnet101.imagenet", "cd7c15e8c51da86ae6a084515fdb962d0c94e7d1", 179
+        "ResNet-101",
+        "smp-hub/resnet101.imagenet",
+        "cd7c15e8c51da86ae6a084515fdb962d0c94e7d1",  # pragma: allowlist secret
+        179,
     ),
 }
 _RATE, _BACKBONE_RATE = 1e-4, 1e-5
