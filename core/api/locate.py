@@ -145,8 +145,11 @@ class Leads:
 
 @dataclass(frozen=True)
 class Outline:
+    """`point` is that of the lead that it was drawn from."""
+
     wkb: bytes
     score: float
+    point: Point
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class Extents:
     ) -> None:
         self._rgb, self._network, self._descriptors = rgb, network, descriptors
         self._size = np.array(rgb.shape[1::-1])
-        self._whole = network and _canvas(network, rgb, job)
+        self._whole = _canvas(network, rgb, job) if network else None
 
     def around(self, place: np.ndarray, job: Job) -> list[np.ndarray]:
         if self._network is None or self._whole is None:

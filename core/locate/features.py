@@ -88,8 +88,12 @@ def compare(descriptors: torch.Tensor, place: np.ndarray, others: torch.Tensor) 
     rows, columns, _ = descriptors.shape
     gaps = cell_centres(columns, rows) - place * (columns, rows)
     weights = torch.from_numpy(np.exp(-0.5 * np.square(gaps).sum(axis=-1))).to(descriptors)
-    products = (others @ torch.tensordot(weights, descriptors, dims=2)).cpu().numpy()
-    smooth = cv2.GaussianBlur(products, (0, 0), 0.8)
+    return standardised((others @ torch.tensordot(weights, descriptors, dims=2)).cpu().numpy())
+
+
+def standardised(scores: np.ndarray) -> np.ndarray:
+    """A map, smoothed, in standard deviations from its mean."""
+    smooth = cv2.GaussianBlur(scores, (0, 0), 0.8)
     return (smooth - smooth.mean()) / max(smooth.std(), 1e-9)
 
 

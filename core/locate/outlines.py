@@ -28,18 +28,19 @@ def draw_outlines(
     leads: Sequence[Lead], patches: Sequence[Patch], network: Network | None, count: int, job: Job
 ) -> list[Outline]:
     """A lead may give several candidates, such as a pitch and the stadium around it."""
-    kept: list[tuple[float, shapely.Polygon]] = []
+    kept: list[Outline] = []
     for number, (lead, patch) in enumerate(zip(leads, patches)):
         job.progress(number / len(leads), "Outlining")
         score, side = lead.score, _RUNNER_UP_SIDE if kept else _SIDE
         shapes = _shapes(lead, own_grid(patch), network, side, job)
-        while len(kept) < count or score > kept[count - 1][0]:
+        while len(kept) < count or score > kept[count - 1].score:
             if (shape := next(shapes, None)) is None:
                 break
-            if not shape.is_empty and all(overlap(shape, other) < _SAME for _, other in kept):
-                kept = sorted([*kept, (score, shape)], key=lambda pair: -pair[0])
+            if all(overlap(shape, shapely.from_wkb(other.wkb)) < _SAME for other in kept):
+                kept.append(Outline(shape.wkb, score, lead.point))
+                kept.sort(key=lambda outline: -outline.score)
                 score *= _OTHER_EXTENT
-    return [Outline(shape.wkb, score) for score, shape in kept[:count]]
+    return kept[:count]
 
 
 def own_grid(patch: Patch) -> GroundImage:

@@ -83,7 +83,7 @@ def _opened(path: str) -> Iterator[Image.Image]:
 def _eight_bit(image: Image.Image) -> np.ndarray:
     if image.mode[0] in "IF":  # one deep band, which `convert` would clip to white
         image = Image.fromarray(
-            cv2.normalize(np.float32(image), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
+            cv2.normalize(np.asarray(image, np.float32), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
         )
     return np.array(image.convert("RGB"))
 

@@ -36,7 +36,7 @@ class Mask:
     @property
     def stability(self) -> float:
         """1 when the outline is sharp; less when it depends on the threshold."""
-        return np.count_nonzero(self.logits > 1) / max(np.count_nonzero(self.logits > -1), 1)
+        return float(np.count_nonzero(self.logits > 1) / (np.count_nonzero(self.logits > -1) + 1))
 
 
 class Network(Protocol):

@@ -1,11 +1,13 @@
 """Matching for photos taken from the ground, where a click is a ray on the map."""
 
+import cv2
 import numpy as np
 import shapely
+from scipy.spatial import KDTree
 
 from ..api.locate import Lead, Leads, Point, Search, Verdict
 from ..engine.job import Job
-from .features import PATCH, Overhead, compare, describe, grid_for
+from .features import PATCH, Overhead, compare, describe, grid_for, standardised
 from .leads import bearing_in, make_lead, make_leads, peak_leads
 from .photos import Photo
 from .pictures import cell_centres, fill, resize, sample
@@ -40,11 +42,12 @@ class StreetLocator:
         place = np.add(click, 0.5) / self._photo.size
         likeness = compare(self._descriptors, place, self._level.descriptors)
         if self._station is None or self._camera.heading is None:
-            heat = np.exp(likeness) * self._nearness(likeness.shape)
+            heat = np.exp(likeness) * self._nearness(likeness)
             return make_leads(
                 self._image, peak_leads(self._image, heat, 1, count), Verdict.GUESS, heat
             )
         bearing = self._camera.heading + self._angle(click[0] + 0.5)
+        likeness = standardised(likeness + self._colour_cues(place, likeness))
         heat, votes = self._cast(self._station, bearing, likeness)
         total = max(heat.sum() + votes.sum(), 1e-30)
         leads = [
@@ -54,7 +57,7 @@ class StreetLocator:
         ]
         leads += peak_leads(self._image, heat, heat.sum() / total, count)
         leads = sorted(leads, key=lambda lead: -lead.score)[:count]
-        for index in np.flatnonzero(votes):
+        for index in np.flatnonzero(votes).tolist():
             inside = fill([self._ring(index) * self._to_cells(heat)], heat.shape)
             heat[inside] += votes[index] / max(inside.sum(), 1)
         sure = bool(leads) and leads[0].score >= _CLEAR_WINNER
@@ -69,13 +72,24 @@ class StreetLocator:
         focal = (self._camera.focal or USUAL_FOCAL) * np.hypot(width, height)
         return float(np.degrees(np.arctan2(x - width / 2, focal)))
 
+    def _colour_cues(self, place: np.ndarray, grid: np.ndarray) -> np.ndarray:
+        """High where the imagery has the clicked colour, and not that of the photo's ground."""
+        cells, photo = (
+            _colours(self._image.rgb, grid.shape[::-1]),
+            _colours(self._photo.rgb, (48, 32)),
+        )
+        clicked = photo[tuple(np.minimum(place[::-1] * (32, 48), (31, 47)).astype(int))]
+        from_clicked = np.linalg.norm(cells - clicked, axis=-1)
+        from_ground, _ = KDTree(photo[18:].reshape(-1, 3)).query(cells)  # below the horizon
+        return standardised(np.sqrt(from_ground)) - 0.7 * standardised(np.sqrt(from_clicked))
+
     def _to_cells(self, grid: np.ndarray) -> np.ndarray:
         return np.divide(grid.shape[::-1], self._image.valid.shape[::-1])
 
-    def _nearness(self, shape: tuple[int, ...]) -> np.ndarray | float:
+    def _nearness(self, likeness: np.ndarray) -> np.ndarray | float:
         if self._station is None:
             return 1.0
-        places = cell_centres(*shape[::-1]) / self._to_cells(np.empty(shape))
+        places = cell_centres(*likeness.shape[::-1]) / self._to_cells(likeness)
         metres = np.linalg.norm(places - self._station, axis=-1) * self._image.resolution
         return np.exp(-metres / _USUAL_DISTANCE_METRES)
 
@@ -86,9 +100,9 @@ class StreetLocator:
 
         Gives the weight that ends in each cell of open ground, and on each footprint.
         """
-        random = np.random.default_rng(0)
+        rng = np.random.default_rng(0)
         # Most fixes are better than the stated error, and a few are worse.
-        errors = random.standard_normal((_RAYS, 3)) * random.choice([0.25, 0.6, 1.3], (_RAYS, 1))
+        errors = rng.standard_normal((_RAYS, 3)) * rng.choice([0.25, 0.6, 1.3], (_RAYS, 1))
         metres, degrees = self._camera.error
         starts = station + errors[:, :2] * metres / self._image.resolution
         steps = bearing_in(self._image, bearing + degrees * errors[:, 2])
@@ -104,7 +118,7 @@ class StreetLocator:
         inner = places + _DEPTH_METRES * steps[:, None]
         seen = sample(self._image.valid, inner) & (distances < open_until[:, None])
         # The more a place looks like the thing clicked, the likelier it is to end the ray.
-        hazard = 0.004 * np.exp(1.5 * sample(likeness, inner * to_cells).clip(max=3)) * seen
+        hazard = 0.003 * np.exp(1.5 * sample(likeness, inner * to_cells).clip(max=3)) * seen
         if len(self._footprints):
             hazard *= 0.05
         through = np.exp(-hazard.cumsum(axis=1)) * outdoors[:, None]
@@ -144,3 +158,8 @@ class StreetLocator:
         return np.vstack(
             [station, station + 2 * _USUAL_DISTANCE_METRES * bearing_in(self._image, fan)]
         )
+
+
+def _colours(rgb: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Lab, with little weight on lightness, which depends on the sun."""
+    return cv2.cvtColor(resize(rgb, size), cv2.COLOR_RGB2LAB) * np.array([0.25, 1, 1])

@@ -115,6 +115,8 @@ class Locate(Algorithm):
             photo, self._imagery, area, models, self._records, context.transformContext()
         )
         feedback.pushInfo(f"View: {photo.view.value}. Method: {models.method.value}.")
+        if download := finder.download:
+            feedback.pushInfo(download.notice(self._imagery.name))
         count = self.parameterAsInt(parameters, "CANDIDATES", context)
         findings = [finder.locate(click, count, feedback) for click in self._clicks]
         for number, finding in enumerate(findings, 1):

@@ -47,9 +47,10 @@ def station_of(
         return None
     transform = QgsCoordinateTransform(QgsCoordinateReferenceSystem(WGS84), imagery.crs, context)
     try:
-        return transform.transform(QgsPointXY(*camera.position))
+        point = transform.transform(QgsPointXY(*camera.position))
     except QgsCsException:
         return None
+    return QgsPointXY(point.x() + float(imagery.turns_to(np.array(point.x()))), point.y())
 
 
 def around_camera(

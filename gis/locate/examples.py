@@ -73,6 +73,8 @@ def write_examples(
         raise InputError(f"{second_date.name} is not in the CRS of {imagery.name}; reproject it.")
     feedback.setProgressText("Writing the examples")
     tiles = [*_accepted_tiles(accepted, imagery), *_footprint_tiles(footprints, imagery)]
+    if download := imagery.download([window for window, _ in tiles], TROGEO_RESOLUTION):
+        feedback.pushInfo(download.notice(imagery.name))
     entries = []
     with staged(folder / MANIFEST) as manifest:
         for number, (window, sightings) in enumerate(tiles):
@@ -103,14 +105,12 @@ def _accepted_tiles(accepted: list[Accepted], imagery: Imagery) -> Iterator[Tile
         photos = {one.sighting.photo for one in accepted if one.sighting.view is view}
         shuffled = sorted(photos, key=lambda photo: zlib.crc32(Path(photo).name.encode()))
         held_out.update(shuffled[: _held_out(len(photos))])
-    random = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for one in accepted:
         box = one.shape.boundingBox()
         tile = square_around(imagery, box.center(), TROGEO_TILE_METRES)
         slack = np.maximum([tile.width() - box.width(), tile.height() - box.height()], 0)
-        middle = QgsPointXY(
-            *(box.center().x(), box.center().y()) + slack * (random.random(2) - 0.5)
-        )
+        middle = QgsPointXY(*(box.center().x(), box.center().y()) + slack * (rng.random(2) - 0.5))
         split = "val" if one.sighting.photo in held_out else "train"
         window = QgsRectangle.fromCenterAndSize(middle, tile.width(), tile.height())
         yield window, [replace(one.sighting, split=split)]
@@ -118,7 +118,8 @@ def _accepted_tiles(accepted: list[Accepted], imagery: Imagery) -> Iterator[Tile
 
 def _footprint_tiles(footprints: Records | None, imagery: Imagery) -> Iterator[Tile]:
     """A grid of tiles, with the footprints wholly inside each. The east is held out."""
-    shapes = [r.shape for r in footprints.within(imagery.extent, imagery.crs)] if footprints else []
+    area = QgsRectangle() if imagery.is_service else imagery.extent  # no CRS maps the whole world
+    shapes = [r.shape for r in footprints.within(area, imagery.crs)] if footprints else []
     if not shapes:
         return
     shapes.sort(key=lambda shape: shape.boundingBox().center().x())

@@ -20,7 +20,7 @@ from ...core.api.errors import RoofPinError
 from ..imagery import Imagery
 from ..output import staged
 from ..settings import PLUGIN_ROOT
-from .area import sides_in_metres, square_around
+from .area import sides_in_metres
 from .finder import Candidate, Finder, Finding
 
 STYLE = PLUGIN_ROOT / "resources" / "styles" / "locate.qml"
@@ -60,7 +60,7 @@ def attributes(
     return {
         "rp_click": click,
         "rp_rank": rank,
-        "rp_score": candidate.score,
+        "rp_score": candidate.outline.score,
         "rp_verdict": finding.leads.verdict.value,
         "rp_area_m2": candidate.area_m2,
         "rp_lon": candidate.lon_lat[0],
@@ -84,8 +84,7 @@ def write_mask(path: Path, shapes: dict[int, QgsGeometry], imagery: Imagery) -> 
         imagery.native_resolution(box.center().x(), box.center().y()) or 0.1,
         metres.max() / _MASK_PIXELS,
     )
-    grid = imagery.read(square_around(imagery, box.center(), resolution), resolution)
-    corner, step = np.array(grid.origin), np.array(grid.step)
+    corner, step = imagery.grid(box.center().x(), box.center().y(), resolution)
     first = np.floor(([box.xMinimum(), box.yMaximum()] - corner) / step) - _MASK_MARGIN
     last = np.ceil(([box.xMaximum(), box.yMinimum()] - corner) / step) + _MASK_MARGIN
     (left, top), (columns, rows) = corner + first * step, (last - first).astype(int).tolist()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,9 @@ from qgis.core import (
 
 from ...core.api import locate as api
 from ...core.api.errors import InputError
-from ...core.api.imagery import Patch
 from ..engine import ENGINE
 from ..imagery import Imagery
+from ..tile_services import Download
 from .area import bounds, checked, sides_in_metres, square_around, station_of
 from .records import Records
 
@@ -33,7 +33,7 @@ class Candidate:
     """`shape` is in the imagery's CRS; `record` is the id of the footprint under it."""
 
     shape: QgsGeometry
-    score: float
+    outline: api.Outline
     area_m2: float
     lon_lat: api.Point
     record: Any
@@ -100,7 +100,7 @@ class Finder:
             )
             request = api.DrawOutlines(leads.leads, patches, self.models, count)
             outlines = ENGINE.call(request, feedback)
-            return Finding(click, [self._candidate(o.wkb, o.score) for o in outlines], leads)
+            return Finding(click, [self._candidate(one) for one in outlines], leads)
 
     def edit(
         self, candidate: Candidate, point: QgsPointXY, add: bool, feedback: QgsFeedback | None
@@ -112,9 +112,9 @@ class Finder:
             metres = 2 * sides_in_metres(self.imagery, box).max()
             window = square_around(self.imagery, box.center(), metres)
             patch = self.imagery.read(window, metres / _EDIT_PIXELS)
-            wkb = bytes(candidate.shape.asWkb())
-            request = api.EditOutline(wkb, (point.x(), point.y()), add, patch, self.models)
-            return self._candidate(ENGINE.call(request, feedback), candidate.score)
+            before = candidate.outline
+            request = api.EditOutline(before.wkb, (point.x(), point.y()), add, patch, self.models)
+            return self._candidate(replace(before, wkb=ENGINE.call(request, feedback)))
 
     def _search(self) -> api.Search:
         photo, station = self.photo, self.station
@@ -126,24 +126,34 @@ class Finder:
             view=photo.view,
             camera=photo.camera,
             station=None if station is None else (station.x(), station.y()),
-            patch=self._read_area(),
+            patch=self.imagery.read(*self._window()),
             area=bounds(self.area),
             models=self.models,
             footprints=tuple(bytes(record.shape.asWkb()) for record in stops),
         )
 
-    def _read_area(self) -> Patch:
+    @property
+    def download(self) -> Download | None:
+        """What preparing the photo asks of a tile service; None for other imagery."""
+        window, resolution = self._window()
+        return self.imagery.download([window], resolution)
+
+    def _window(self) -> tuple[QgsRectangle, float]:
+        """What to read of the imagery, and at which resolution."""
         if self.models.method is api.Method.TROGEO:
             window = square_around(self.imagery, self.area.center(), api.TROGEO_TILE_METRES)
             window.combineExtentWith(self.area)
-            return self.imagery.read(window, api.TROGEO_RESOLUTION)
+            return window, api.TROGEO_RESOLUTION
         side = np.sqrt(sides_in_metres(self.imagery, self.area).prod())
-        return self.imagery.read(self.area, min(side / _MATCH_PIXELS, _COARSEST_MATCH_METRES))
+        return self.area, min(side / _MATCH_PIXELS, _COARSEST_MATCH_METRES)
 
-    def _candidate(self, wkb: bytes, score: float) -> Candidate:
+    def _candidate(self, outline: api.Outline) -> Candidate:
         shape = QgsGeometry()
-        shape.fromWkb(wkb)
+        shape.fromWkb(outline.wkb)
         middle, ground = shape.centroid().asPoint(), self.imagery.ground
         area = shape.area() * abs(np.linalg.det(ground.jacobian(middle.x(), middle.y())))
-        record = self.records.under(shape, self.imagery.crs) if self.records else None
-        return Candidate(shape, score, float(area), ground.degrees(middle.x(), middle.y()), record)
+        point = QgsPointXY(*outline.point)
+        record = self.records.under(shape, point, self.imagery.crs) if self.records else None
+        return Candidate(
+            shape, outline, float(area), ground.degrees(middle.x(), middle.y()), record
+        )

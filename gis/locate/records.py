@@ -12,6 +12,7 @@ from qgis.core import (
     QgsFeatureRequest,
     QgsField,
     QgsGeometry,
+    QgsPointXY,
     QgsRectangle,
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
@@ -61,11 +62,18 @@ class Records:
                 records.append(Record(name, shape))
         return records
 
-    def under(self, outline: QgsGeometry, crs: QgsCoordinateReferenceSystem) -> Any:
-        """The id of the record that `outline` falls on, or None."""
+    def under(
+        self, outline: QgsGeometry, point: QgsPointXY, crs: QgsCoordinateReferenceSystem
+    ) -> Any:
+        """The id of the record that `outline` falls on, or None.
+
+        Where it covers several, as on a terrace, the one at `point` is meant.
+        """
         best, most = None, 0.0
         for record in self.within(outline.boundingBox(), crs):
             shared = record.shape.intersection(outline).area()
+            if shared > record.shape.area() / 2 and record.shape.contains(point):
+                return record.id
             if shared > max(most, _LEAST_OVERLAP * min(outline.area(), record.shape.area())):
                 best, most = record.id, shared
         return best

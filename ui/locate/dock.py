@@ -12,11 +12,13 @@ from qgis.PyQt.QtGui import QKeySequence
 from qgis.PyQt.QtWidgets import QLabel, QShortcut, QVBoxLayout, QWidget
 
 from ...core.api.errors import RoofPinError
-from ...core.api.locate import Method, PhotoInfo, Point, Verdict, View
+from ...core.api.locate import LoadModels, Method, PhotoInfo, Point, Verdict, View
+from ...gis.engine import ENGINE
 from ...gis.imagery import Imagery
 from ...gis.locate.album import Album, read_album
 from ...gis.locate.area import around_camera
 from ...gis.locate.finder import Candidate, Finder, Finding, open_photo
+from ...gis.locate.models import missing_downloads
 from ...gis.locate.results import has_own_fields
 from ..dock import Dock, Task, TaskBar, plain_label
 from .area_bar import AreaBar, attach
@@ -45,9 +47,11 @@ class LocateDock(Dock):
         self._ahead: tuple[Path, Task] | None = None
         self.overlay, self._edit_tool = Overlay(self._canvas), EditTool(self._canvas)
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
+        self._following = QTimer(self, singleShot=True)  # fires once the bar has let a task go
         self._lay_out()
         self._connect()
         self._add_keys()
+        self._warm_up()
 
     def _lay_out(self) -> None:
         self.layers, self.models = LayerOptions(), ModelOptions()
@@ -80,6 +84,8 @@ class LocateDock(Dock):
         self.picker.accept.clicked.connect(self._accept)
         attach(self.picker.edit, self._edit_tool)
         self._edit_tool.edited.connect(self._edit)
+        self._following.timeout.connect(self._follow)
+        self.task_bar.cancel_button.clicked.connect(self.cancel_tasks)
         self._settling.timeout.connect(self._follow_map)
         self._canvas.extentsChanged.connect(self._settling.start)
         self.openedStateChanged.connect(self._show_on_map)
@@ -106,6 +112,12 @@ class LocateDock(Dock):
             shortcut.setEnabled(False)
             self.picker.edit.toggled.connect(shortcut.setEnabled)
             self._map_keys.append(shortcut)
+
+    def _warm_up(self) -> None:
+        """Load the models while the analyst looks for a photo, but download nothing unasked."""
+        if not missing_downloads():
+            with contextlib.suppress(RoofPinError):  # it will be told when a photo is opened
+                ENGINE.submit(LoadModels(self.models.models_for(View.DRONE)))
 
     def shut_down(self) -> None:
         super().shut_down()
@@ -144,9 +156,10 @@ class LocateDock(Dock):
         self._cancel(self._task)
         self._task = self.run_task(title, work, then)
         self._follow()
-        self._task.ended.connect(self._follow)
+        self._task.ended.connect(self._following.start)
 
     def _follow(self) -> None:
+        """Show the progress of the earliest task that the analyst is waiting for."""
         waiting = [task for task in (self._preparing, self._task) if task in self.tasks]
         if live := [task for task in waiting if task and not task.feedback.isCanceled()]:
             self.task_bar.follow(live[0])
@@ -204,8 +217,10 @@ class LocateDock(Dock):
             self.status.setText(str(error))
             return
         self._draw()
+        if (download := self.finder.download) and download.is_large:
+            self.tell(download.notice(imagery.name))
         self._preparing = self.run_task("Preparing", self.finder.prepare, self._prepare_next)
-        self._preparing.ended.connect(self._follow)
+        self._preparing.ended.connect(self._following.start)
         self._follow()
         if self._click:
             self.locate(*self._click)

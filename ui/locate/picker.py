@@ -82,7 +82,9 @@ class Picker(QWidget):
         for index, button in enumerate(self.choices):
             button.setEnabled(index < len(candidates))
             button.setChecked(index == self.chosen)
-            details = [f": {c.score:.2f}, {c.area_m2:,.0f} m²" for c in candidates[index:][:1]]
+            details = [
+                f": {c.outline.score:.2f}, {c.area_m2:,.0f} m²" for c in candidates[index:][:1]
+            ]
             button.setText(f"{index + 1}{''.join(details)}")
         self.edit.setEnabled(bool(candidates))
         self.accept.setEnabled(bool(candidates))

@@ -26,14 +26,14 @@ class Batch:
 
 
 def fitted(
-    example: Example, config: Config, view: View, random: np.random.Generator, augment: bool
+    example: Example, config: Config, view: View, rng: np.random.Generator, augment: bool
 ) -> Example:
     """At the network's sizes. Its click is then in the network's terms: (0, 0) is a pixel."""
     side = config.tile * config.resolution / RESOLUTION
-    if augment and random.random() < _CROP_CHANCE:
+    if augment and rng.random() < _CROP_CHANCE:
         longest = (example.box[2:] - example.box[:2]).max()
-        side = min(side, max(side * random.uniform(_SMALLEST_CROP, 1), longest + 2))
-    example, size = example.cropped(round(side), random), (config.tile, config.tile)
+        side = min(side, max(side * rng.uniform(_SMALLEST_CROP, 1), longest + 2))
+    example, size = example.cropped(round(side), rng), (config.tile, config.tile)
     photo, click = fit_photo(example.photo, example.click, config.photo_size(view))
     example = Example(
         example.name,
@@ -43,16 +43,16 @@ def fitted(
         resize(example.mask * np.uint8(255), size) > 127,
         example.box * config.tile / len(example.mask),
     )
-    return _turned_and_flipped(example, random) if augment else example
+    return _turned_and_flipped(example, rng) if augment else example
 
 
-def _turned_and_flipped(example: Example, random: np.random.Generator) -> Example:
+def _turned_and_flipped(example: Example, rng: np.random.Generator) -> Example:
     """A transposition and two flips, each at even odds, give all four turns and their mirrors."""
-    transpose, flip_x, flip_y, flip_photo = random.random(4) < 0.5
+    transpose, flip_x, flip_y, flip_photo = rng.random(4) < 0.5
     overhead, mask, corners = example.overhead, example.mask, example.box.reshape(2, 2).copy()
     if transpose:
         overhead, mask, corners = overhead.swapaxes(0, 1), mask.T, corners[:, ::-1]
-    for axis in np.flatnonzero([flip_x, flip_y]):
+    for axis in np.flatnonzero([flip_x, flip_y]).tolist():
         overhead, mask = np.flip(overhead, 1 - axis), np.flip(mask, 1 - axis)
         corners[:, axis] = len(mask) - corners[::-1, axis]
     example = replace(example, overhead=overhead, mask=mask, box=corners.ravel())

@@ -36,7 +36,7 @@ class Cvogl:
     def __len__(self) -> int:
         return len(self._rows)
 
-    def example(self, index: int, random: np.random.Generator) -> Example:
+    def example(self, index: int, rng: np.random.Generator) -> Example:
         photo, overhead, click, box = self._rows[index]
         corners = ",".join(str(int(value)) for value in box)
         mask = self._masks / f"{Path(overhead).stem}--bbox({corners}).jpg"

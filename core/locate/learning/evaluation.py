@@ -43,10 +43,10 @@ def evaluate(request: Evaluate, job: Job) -> Evaluation:
     rows, pictures = defaultdict(list), []
     for number, index in enumerate(indices):
         job.progress(number / len(indices), "Evaluating")
-        random = np.random.default_rng(index)
-        example = source.example(index, random)
+        rng = np.random.default_rng(index)
+        example = source.example(index, rng)
         if request.area:
-            example = example.cropped(round(request.area / RESOLUTION), random)
+            example = example.cropped(round(request.area / RESOLUTION), rng)
         prediction = predict(example)
         scores = measure(prediction.mask, example.mask, example.box)
         rows[RESULT].append(scores)

@@ -31,12 +31,12 @@ class Example:
     mask: np.ndarray
     box: np.ndarray
 
-    def cropped(self, side: int, random: np.random.Generator) -> "Example":
+    def cropped(self, side: int, rng: np.random.Generator) -> "Example":
         """To a square anywhere that keeps the box, so that its place gives nothing away."""
         size = np.array(self.mask.shape[::-1])
         side = min(side, size.min())
         ends = np.clip([np.ceil(self.box[2:]) - side, np.floor(self.box[:2])], 0, size - side)
-        x, y = random.integers(ends.min(axis=0), ends.max(axis=0), endpoint=True)
+        x, y = rng.integers(ends.min(axis=0), ends.max(axis=0), endpoint=True)
         window = np.s_[y : y + side, x : x + side]
         box = (self.box - (x, y, x, y)).clip(0, side)
         overhead, mask = self.overhead[window], self.mask[window]
@@ -46,8 +46,8 @@ class Example:
 class Source(Protocol):
     def __len__(self) -> int: ...
 
-    def example(self, index: int, random: np.random.Generator) -> Example:
-        """`random` serves sources that make a new photo each time."""
+    def example(self, index: int, rng: np.random.Generator) -> Example:
+        """`rng` serves sources that make a new photo each time."""
 
 
 def read_picture(path: Path, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:

@@ -47,7 +47,7 @@ class Folder:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def example(self, index: int, random: np.random.Generator) -> Example:
+    def example(self, index: int, rng: np.random.Generator) -> Example:
         entry = self._entries[index]
         overhead, outline = self._picture(entry["overhead"]), entry["outline"]
         rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(outline)))
@@ -56,7 +56,7 @@ class Folder:
             photo, click = self._picture(entry["photo"]), np.array(entry["click"])
         else:
             ground = self._picture(entry.get("later", entry["overhead"]))
-            photo, click = simulate_view(ground, mask, box, self._photo_side, random)
+            photo, click = simulate_view(ground, mask, box, self._photo_side, rng)
         return Example(entry["name"], photo, click, overhead, mask, box)
 
 

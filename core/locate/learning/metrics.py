@@ -17,8 +17,7 @@ def box_metrics(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
 
 def measure(predicted: np.ndarray, true: np.ndarray, true_box: np.ndarray) -> dict[str, float]:
     """One example's share of each metric, from boolean masks. AAE is in m², and ME in metres."""
-    ours, theirs = np.count_nonzero(predicted), np.count_nonzero(true)
-    shared = np.count_nonzero(predicted & true)
+    ours, theirs, shared = (int(np.count_nonzero(m)) for m in (predicted, true, predicted & true))
     return {
         **box_metrics(mask_box(predicted), true_box),
         "mIoU": shared / max(ours + theirs - shared, 1),

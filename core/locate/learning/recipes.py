@@ -81,12 +81,12 @@ def _with_spotlight(network: TroGeo) -> TroGeo:
 
     The click map is so smooth that a network with no pretraining takes very long to notice it.
     """
-    first, _, second = network.combine_clickptns_conv
-    for convolution in (first, second):
-        torch.nn.init.dirac_(convolution.weight)
-    first.weight[:, 3, 1, 1] = _SPOTLIGHT_SLOPE
-    first.bias.fill_(3 - _SPOTLIGHT_SLOPE)  # normalised colours are above -3
-    second.bias.fill_(-2)
+    first, first_bias, second, second_bias = network.combine_clickptns_conv.parameters()
+    torch.nn.init.dirac_(first)
+    torch.nn.init.dirac_(second)
+    first[:, 3, 1, 1] = _SPOTLIGHT_SLOPE
+    first_bias.fill_(3 - _SPOTLIGHT_SLOPE)  # normalised colours are above -3
+    second_bias.fill_(-2)
     return network
 
 

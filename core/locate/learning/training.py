@@ -138,9 +138,9 @@ class Trainer:
         return Trained(progress.best_epoch, progress.best_accuracy, speed, memory)
 
     def _load(self, source: Source, index: int, *seed: int) -> Example:
-        random = np.random.default_rng([self._request.seed, index, *seed])
-        example, augment = source.example(index, random), source is self._train
-        return fitted(example, self._network.config, self._request.view, random, augment)
+        rng = np.random.default_rng([self._request.seed, index, *seed])
+        example, augment = source.example(index, rng), source is self._train
+        return fitted(example, self._network.config, self._request.view, rng, augment)
 
     def _batches(self, first: int, total: int) -> Iterator[list[Example]]:
         """This process's share of each step's examples."""

@@ -68,7 +68,7 @@ class TroGeoLocator:
         self._weight = next(self._network.parameters())
         self._area = np.sort(image.to_pixels(np.reshape(search.area, (2, 2))), axis=0)
         tile = self._network.config.tile
-        starts = list(itertools.product(*(tile_starts(*ends, tile) for ends in self._area.T)))
+        starts = list(itertools.product(*(tile_starts(a, b, tile) for a, b in self._area.T)))
         self._tiles = {}
         for number, start in enumerate(starts):
             job.progress(number / len(starts), "Studying the imagery")
@@ -98,7 +98,8 @@ class TroGeoLocator:
         ]
         shape = self._image.valid.shape
         heat, *_ = np.histogram2d(
-            *middles.T[::-1],
+            middles[:, 1],
+            middles[:, 0],
             bins=[max(1, side // self._network.config.stride) for side in shape],
             range=[(0, side) for side in shape],
             weights=scores.numpy(),
@@ -119,6 +120,6 @@ class TroGeoLocator:
             job.check()
             head = network.fcn_out(network.fuse(overhead, photo))
             found, scores = decode(head, config.anchors, config.stride)
-            boxes.append(found.reshape(-1, 4).cpu().numpy() + np.float32(start * 2))
+            boxes.append(found.reshape(-1, 4).cpu().numpy() + np.array(start * 2, np.float32))
             logits.append(scores.flatten().cpu().numpy())
         return np.concatenate(boxes), np.concatenate(logits)

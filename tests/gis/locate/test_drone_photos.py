@@ -112,3 +112,19 @@ def test_imagery_in_other_units_gives_the_same_roof(scene, tmp_path, crs):
     found = overlap(reprojected(best, crs, TOWN_CRS), scene.roof)
     assert found == pytest.approx(iou(usual, scene.roof), abs=0.02)
     assert best["rp_area_m2"] == pytest.approx(usual["rp_area_m2"], rel=0.05)
+
+
+def test_a_terrace_is_tied_to_the_unit_that_was_clicked(scene):
+    town = scene.town
+    units = town.roofs[np.bincount(town.rows)[town.rows] == 3]
+    nearest = units[shapely.distance(units, scene.roof).argmin()]
+    terrace = town.roofs[town.rows == town.rows[scene.number_of(nearest)]]
+    shot = Shot.from_the_air(terrace[1], heading=20, pitch=-75)
+    features = scene.locate(
+        PHOTO=write_photo(scene.folder / "terrace.jpg", render(town, shot), shot.spoiled(10, 20)),
+        CLICKS=clicks(*map(shot.click_on, terrace)),
+        CANDIDATES=1,
+        FOOTPRINTS=scene.footprints,
+        ID_FIELD="bid",
+    )
+    assert [f["rp_src_id"] for f in features] == [scene.number_of(unit) for unit in terrace]

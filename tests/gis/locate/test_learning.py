@@ -82,11 +82,12 @@ def test_simulated_photos_come_from_the_second_date(scene, tmp_path):
     assert example.overhead[example.mask][:, 1].mean() > 30
 
 
-def test_matching_is_scored_on_simulated_views(scene, tmp_path):
-    layers = {"IMAGERY": scene.imagery, "FOOTPRINTS": scene.footprints}
-    scores = run("evaluatelocator", LIMIT=2, AREA=150, OUTPUT=tmp_path / "r.html", **layers)
-    assert scores["ACC25"] == 1
-    assert scores["ME"] < 8
+def test_matching_finds_the_accepted_locations_again(scene, accepted, tmp_path):
+    layers = {"IMAGERY": scene.imagery, "ACCEPTED": accepted}
+    scores = run("evaluatelocator", LIMIT=2, OUTPUT=tmp_path / "r.html", **layers)
+    assert scores["ACC50"] == 1
+    assert scores["MIOU"] > 0.7
+    assert scores["ME"] < 2
 
 
 @pytest.mark.parametrize("as_published", [False, True])

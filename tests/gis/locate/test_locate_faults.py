@@ -4,17 +4,19 @@ import os
 import struct
 import zlib
 
+import numpy as np
 import psutil
 import pytest
 import torch
 from osgeo import gdal
+from PIL import Image
 from qgis.core import QgsProcessingException, QgsProcessingFeedback
 
 from roofpin.core.api.locate import View
 from roofpin.core.locate.trogeo.checkpoint import write_checkpoint
 from roofpin.core.locate.trogeo.network import TroGeo
 from roofpin.gis.engine import ENGINE
-from roofpin.scripts.town import CORNER, EPSG
+from roofpin.scripts.town import CORNER, EPSG, Town
 from support.locate import TINY, iou, write_random_checkpoint
 
 
@@ -125,3 +127,18 @@ def test_the_engine_killed_in_mid_run(scene, refuses):
 
     refuses("stopped unexpectedly", Killer(), PHOTO=scene.tagged("new", scene.shot.spoiled(5, 5)))
     assert iou(scene.locate()[0], scene.roof) > 0.85
+
+
+@pytest.mark.parametrize("view", ["drone", "ground"])
+@pytest.mark.parametrize("size", [(1, 1), (900, 3), (64, 48)])
+def test_a_photo_of_nothing_is_never_found(scene, tmp_path, view, size):
+    Image.new("RGB", size, "grey").save(tmp_path / "blank.png")
+    features = scene.locate(PHOTO=tmp_path / "blank.png", CLICKS="0,0", VIEW=view, CANDIDATES=1)
+    assert "found" not in [feature["rp_verdict"] for feature in features]
+
+
+def test_blank_imagery_gives_no_confident_match(scene, tmp_path):
+    town = scene.town
+    blank = Town(np.full_like(town.image, 90), town.resolution, town.roofs, town.rows)
+    features = scene.locate(IMAGERY=blank.write_image(tmp_path / "blank.tif"), CANDIDATES=1)
+    assert "found" not in [feature["rp_verdict"] for feature in features]
