@@ -26,7 +26,7 @@ from .ground import Ground
 from .tile_services import MERCATOR_WIDTH, TILE, Download, blank_placeholders, failed_requests
 
 _READ_ATTEMPTS = 3
-_MOST_CACHED = 256 << 20  # bytes
+_MOST_CACHED = 128 << 20  # bytes
 _STRETCH_SAMPLE = 250_000  # pixels
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 import shapely
-from scipy import sparse
+
+from .outlines import clusters
 
 _LEAST_VARIANCE = 1e-4  # square metres, so that equal offsets still have a density
 
@@ -25,9 +26,7 @@ def _ratio(shared: float, total: float, scale: float) -> float:
 
 def _dissolved(polygons: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     """Pieces that do not overlap, within `area`. Most buildings touch no other and are spared."""
-    first, second = shapely.STRtree(polygons).query(polygons, "intersects")
-    links = sparse.coo_array((np.ones(len(first)), (first, second)), (len(polygons),) * 2)
-    cluster = sparse.csgraph.connected_components(links, directed=False)[1]
+    cluster = clusters(shapely.STRtree(polygons).query(polygons, "intersects"), len(polygons))
     runs = np.split(polygons[np.argsort(cluster)], np.cumsum(np.bincount(cluster))[:-1])
     pieces = np.array([run[0] if len(run) == 1 else shapely.union_all(run) for run in runs])
     cut = ~shapely.contains(area, pieces)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from scipy import sparse
 
 from ..api.align import Rows, Shapes
 
@@ -43,6 +44,12 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The IoU of each pair."""
     shared = shapely.area(shapely.intersection(first, second))
     return shared / (shapely.area(first) + shapely.area(second) - shared)
+
+
+def clusters(links: np.ndarray, count: int) -> np.ndarray:
+    """A number for each of `count` items, the same for those that (2, n) `links` connect."""
+    graph = sparse.coo_array((np.ones(links.shape[1], bool), links), (count, count))
+    return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def ranks_within(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -2,10 +2,9 @@
 
 import numpy as np
 import shapely
-from scipy import sparse
 
 from .crowding import Site
-from .outlines import centres
+from .outlines import centres, clusters
 
 PUSHES = 20
 _MERGES = 20
@@ -59,8 +58,7 @@ def separate(site: Site, offsets: np.ndarray, give: np.ndarray, limit: float) ->
 
 def _shared(offsets: np.ndarray, links: np.ndarray, give: np.ndarray) -> np.ndarray:
     """Each cluster of linked groups at its mean offset, in which the firmest count most."""
-    graph = sparse.coo_array((np.ones(links.shape[1]), links), (len(offsets),) * 2)
-    _, cluster = sparse.csgraph.connected_components(graph, directed=False)
+    cluster = clusters(links, len(offsets))
     weights = 1 / (give + 1e-9)
     sums = np.column_stack([np.bincount(cluster, weights * axis) for axis in offsets.T])
     means = (sums / np.bincount(cluster, weights)[:, None])[cluster]

@@ -36,10 +36,6 @@ def translate(request: Translate, job: Job) -> Shapes:
     return Shapes.of(shapely.to_wkb(moved).tolist())
 
 
-def join(request: Join, job: Job) -> np.ndarray:
-    return walls.join(polygons_of(request.shapes), request.to_ground)
-
-
 def measure(request: Measure, job: Job) -> Evidence:
     return _MEASURES[request.search.method](request, job)
 
@@ -52,7 +48,7 @@ def solve(request: Solve, job: Job) -> Solution:
 HANDLERS = {
     Inspect: inspect,
     Translate: translate,
-    Join: join,
+    Join: walls.join_in_strips,
     Measure: measure,
     Solve: solve,
     Unite: consensus.unite,

@@ -1,29 +1,56 @@
 """Which footprints share a wall, and so must move as one."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import shapely
-from scipy import sparse
 
-from .outlines import Edges
+from ..api.align import Join
+from ..engine.job import Job
+from .outlines import Edges, clusters, polygons_of
 
 WALL_GAP = 0.1  # metres of sliver or overlap allowed between two footprints' facing edges
 NESTED_GAP = 0.01  # the same for a footprint inside another, which is more often chance
 SHORTEST_WALL = 0.5  # metres; anything less is a touching corner
+STRIP = 20_000  # polygons
 _EDGE_PAIRS_AT_ONCE = 30_000
 
 
 def join(polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
     """A group number for each polygon. `to_ground` is (n, 2, 2), from its CRS to metres."""
-    reach = WALL_GAP / np.linalg.norm(to_ground, axis=1).min()
-    first, second = shapely.STRtree(polygons).query(polygons, "dwithin", reach)
-    first, second = first[first < second], second[first < second]
-    walls = np.zeros(len(first), bool)
-    if len(first):
-        involved, pairs = np.unique([first, second], return_inverse=True)
-        edges = Edges.of(polygons[involved])
-        walls = _shared_lengths(edges, pairs[0], pairs[1], to_ground[involved]) >= SHORTEST_WALL
-    links = sparse.coo_array((walls[walls], (first[walls], second[walls])), (len(polygons),) * 2)
-    return sparse.csgraph.connected_components(links, directed=False)[1]
+    return clusters(_walls(polygons, to_ground), len(polygons))
+
+
+def join_in_strips(request: Join, job: Job) -> np.ndarray:
+    """The same, with only a strip of the polygons in memory at a time."""
+    south, north = request.bounds[:, 1], request.bounds[:, 3]
+    order, reach = np.argsort(north, kind="stable"), _reach(request.to_ground)
+
+    def walls_from(first: int) -> np.ndarray:
+        job.check()
+        own, rest = np.split(order[first:], [STRIP])
+        rows = np.concatenate([own, rest[south[rest] <= north[own[-1]] + reach]])
+        return rows[_walls(polygons_of(request.shapes[rows]), request.to_ground[rows])]
+
+    with ThreadPoolExecutor(2) as threads:
+        links = np.hstack(list(threads.map(walls_from, range(0, len(order), STRIP))))
+    return clusters(links, len(order))
+
+
+def _reach(to_ground: np.ndarray) -> float:
+    return WALL_GAP / np.linalg.norm(to_ground, axis=1).min()
+
+
+def _walls(polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
+    """The (2, n) pairs that share one."""
+    pairs = shapely.STRtree(polygons).query(polygons, "dwithin", _reach(to_ground))
+    pairs = pairs[:, pairs[0] < pairs[1]]
+    if not pairs.size:
+        return pairs
+    involved, places = np.unique(pairs, return_inverse=True)
+    first, second = places.reshape(2, -1)
+    lengths = _shared_lengths(Edges.of(polygons[involved]), first, second, to_ground[involved])
+    return pairs[:, lengths >= SHORTEST_WALL]
 
 
 def _shared_lengths(

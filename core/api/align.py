@@ -91,12 +91,19 @@ class Shapes:
 
     def split(self, rows: np.ndarray | slice = slice(None)) -> list[bytes]:
         rows = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
-        starts = np.where(rows > 0, self.ends[rows - 1], 0)
-        wkb = self.wkb
+        starts, wkb = self._starts(rows), self.wkb
         return [wkb[a:b] for a, b in zip(starts.tolist(), self.ends[rows].tolist())]
 
     def __getitem__(self, rows: np.ndarray | slice) -> Shapes:
-        return Shapes.of(self.split(rows))
+        rows = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
+        # In pieces, because a million small byte strings take several times their size.
+        pieces = [
+            b"".join(self.split(rows[at : at + 10_000])) for at in range(0, len(rows), 10_000)
+        ]
+        return Shapes(b"".join(pieces), np.cumsum(self.ends[rows] - self._starts(rows)))
+
+    def _starts(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(rows > 0, self.ends[rows - 1], 0)
 
 
 @dataclass(frozen=True)
@@ -116,7 +123,7 @@ class Buildings(Rows):
     def reach_into(self, extent: Sequence[float]) -> np.ndarray:
         """Whose bounds overlap a box given as west, south, east, north."""
         low, high = self.bounds[:, :2], self.bounds[:, 2:]
-        return ((high > extent[:2]) & (low < extent[2:])).all(axis=1)
+        return np.logical_and.reduce((high > extent[:2]) & (low < extent[2:]), axis=1)
 
 
 @dataclass(frozen=True)
@@ -238,6 +245,7 @@ class Join(Request[np.ndarray]):
 
     service, parallel = "align.service", True
     shapes: Shapes
+    bounds: np.ndarray
     to_ground: np.ndarray
 
 

@@ -186,7 +186,7 @@ class Footprints:
         numbers_at = list(map(self.fields.lookupField, _NUMBERS))
         moved_before = fields.is_result(self.fields)
         ids: list[int] = []
-        wkbs, unprojectable, numbers, status = [], [], [], []
+        wkb, ends, unprojectable, numbers, status = bytearray(), [], [], [], []
         for batch in _batched(features, feedback):
             for feature in batch:
                 geometry = feature.geometry()
@@ -197,7 +197,8 @@ class Footprints:
                     unprojectable.append(len(ids))
                     geometry = QgsGeometry()
                 ids.append(feature.id())
-                wkbs.append(geometry.asWkb().data())
+                wkb += geometry.asWkb().data()
+                ends.append(len(wkb))
             if status_at >= 0:
                 status += [_STATUS_CODES.get(str(f.attribute(status_at)), NO_STATUS) for f in batch]
             if moved_before:
@@ -206,7 +207,7 @@ class Footprints:
         table = np.nan_to_num(np.reshape(numbers, (-1, 3))) if numbers else np.zeros((count, 3))
         return Reading(
             np.array(ids, np.int64),
-            Shapes.of(wkbs),
+            Shapes(bytes(wkb), np.array(ends, np.int64)),
             np.isin(np.arange(count), unprojectable),
             table[:, :2],
             np.array(status, np.uint8) if status else np.full(count, NO_STATUS, np.uint8),

@@ -20,6 +20,7 @@ from .footprints import Footprints
 from .layout import inspect
 
 FOLDERS = ("images", "masks", "confidence")
+_IN_MEMORY = "MEM" if int(gdal.VersionInfo()) >= 3_11_00_00 else "Memory"
 _UNVERIFIED = (Status.REVIEW, Status.REJECTED, Status.NO_IMAGERY)
 _SERVICE_RESOLUTION = 0.3  # metres a pixel, where the imagery has none of its own
 
@@ -47,7 +48,8 @@ def export_labels(
     trust = reading.trust if fields.is_result(footprints.fields) else np.ones(len(reading.ids))
     unverified = reading.has(*_UNVERIFIED)
     resolution = resolution or (_SERVICE_RESOLUTION if imagery.is_service else 1e-6)
-    corner, step = imagery.grid(*buildings.vertex[rows[0]], resolution)
+    x, y = buildings.vertex[rows[0]]
+    corner, step = imagery.grid(x, y, resolution)
 
     chips = collections.defaultdict(list)
     spans = (buildings.bounds[rows].reshape(-1, 2, 2) - corner) // (size * step)
@@ -80,7 +82,7 @@ def export_labels(
 def _layers(patch: Patch, shapes: Shapes, trust: np.ndarray) -> tuple[np.ndarray, ...]:
     """Image, mask and confidence as (bands, height, width). Without imagery, all are 0."""
     canvas = _raster("MEM", "", np.full((1, *patch.pixels.shape[:2]), -1, np.float32), patch)
-    store = ogr.GetDriverByName("Memory").CreateDataSource("")
+    store = ogr.GetDriverByName(_IN_MEMORY).CreateDataSource("")
     layer = store.CreateLayer("buildings")
     layer.CreateField(ogr.FieldDefn("trust", ogr.OFTReal))
     order = np.argsort(trust)  # where two overlap, the more trusted is drawn last

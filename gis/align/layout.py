@@ -12,7 +12,7 @@ from ..engine import ENGINE
 from ..imagery import Imagery
 from .footprints import Reading
 
-_INSPECTED_AT_ONCE = 50_000
+_INSPECTED_AT_ONCE = 25_000
 _SMALLEST_AREA = 0.01  # square metres
 
 
@@ -95,7 +95,7 @@ def lay_out(
 
     labels = np.arange(len(rows))
     if keep_walls and len(rows):
-        labels = ENGINE.call(Join(shapes[rows], to_ground), feedback)
+        labels = ENGINE.call(Join(shapes[rows], bounds[rows], to_ground), feedback)
         if reading.offsets[rows].any():  # buildings that a person took apart stay apart
             keys = np.column_stack([labels, reading.offsets[rows].round(3)])
             labels = np.unique(keys, axis=0, return_inverse=True)[1].ravel()

@@ -31,8 +31,8 @@ from .tiles import Tile, cut, work_through
 _FEWEST_PIXELS_ACROSS = 3
 _SERVICE_RESOLUTION = 0.25  # metres
 _LEAST_REACH = 15.0  # metres
-_REGION_GROUPS = 60_000  # solved at once, which bounds the engine's memory
-_REGION_HALO = 500.0  # metres of neighbours around a region
+_REGION_GROUPS = 30_000  # solved at once, which bounds the engine's memory
+_REGION_HALO = 300.0  # metres of neighbours around a region
 
 
 class Scene:
@@ -112,8 +112,8 @@ class Scene:
                 self.options.max_shift,
             )
             waiting.append((rows[own], own, ENGINE.submit(request)))
-            if len(waiting) > 1:
-                waiting[-2][2].wait(feedback)
+            if len(waiting) > 2:
+                waiting[-3][2].wait(feedback)
         for rows, own, call in waiting:
             solution[rows] = call.wait(feedback)[own]
         if self.options.move == "together" and len(seen):

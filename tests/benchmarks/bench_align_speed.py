@@ -1,16 +1,22 @@
 """Align's speed and memory, as ratios with baselines timed in the same run.
 
-Name parts as arguments to run only those: large, million, paper, sharp, sparse, small.
+Name parts as arguments to run only those: large, million, paper, sharp, sparse, small, tools.
 """
 
+import shutil
 import sys
 import time
+from unittest.mock import Mock
 
 import numpy as np
 import shapely
-from osgeo import gdal
+from osgeo import gdal, ogr
+from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QEventLoop
+from qgis.PyQt.QtWidgets import QMainWindow
 
 from roofpin.gis.engine import ENGINE
+from roofpin.ui.align.dock import AlignDock
 from support import mosaic
 from support.baselines import correlation_loop, published_self_alignment
 from support.data import ROOT
@@ -36,6 +42,22 @@ def warm(files, **parameters):
     return cost
 
 
+def through_dock(files):
+    """From the press of Align to the result in the project."""
+    project, window = QgsProject.instance(), QMainWindow()
+    project.addMapLayers([QgsRasterLayer(str(files[0])), QgsVectorLayer(str(files[1]))])
+    dock, waiting = AlignDock(Mock(mainWindow=lambda: window)), QEventLoop()
+    dock.form.output.setFilePath(str(inputs(*files)["OUTPUT"]))
+    dock.task_bar.busy.connect(lambda busy: busy or waiting.quit())
+    with cost_of() as cost:
+        dock.align_button.click()
+        waiting.exec()
+    assert len(project.mapLayers()) == 3
+    dock.shut_down()
+    project.clear()
+    return cost
+
+
 def say(what, cost, remark=""):
     print(f"{what:58} {cost.seconds:7.2f} s {cost.megabytes:6.0f} MB  {remark}", flush=True)
 
@@ -48,22 +70,41 @@ def in_memory(scene):
     return np.ascontiguousarray(pixels.transpose(1, 2, 0)), rings
 
 
+def routes(files):
+    """Each way of running Align, with its cost."""
+    ENGINE.stop()
+    yield "qgis_process", cold(files)
+    for route, timed in (("Processing", warm), ("dock", through_dock)):
+        ENGINE.stop()
+        yield f"{route}, cold", timed(files)
+        yield f"{route}, warm", timed(files)
+
+
+def loop_rates(imagery, footprints):
+    """On the mosaic as one array, and on its five squares over and over, which stay in cache."""
+    raster = gdal.Open(imagery)
+    west, step, _, north, _, _ = raster.GetGeoTransform()
+    with ogr.Open(footprints) as source:
+        rings = [np.array(f.geometry().GetGeometryRef(0).GetPoints()) for f in source.GetLayer(0)]
+    rings = [((ring - (west, north)) / (step, -step)).astype(np.int32) for ring in rings]
+    squares = [in_memory(scene) for scene in mosaic.SCENES]
+    for work in ([(raster.ReadAsArray(interleave="pixel"), rings)], 88 * squares):
+        started = time.perf_counter()
+        done = sum(len(correlation_loop(*part)) for part in work)
+        yield done / (time.perf_counter() - started)
+
+
 def large():
     files = mosaic.write_mosaic(FOLDER, 100_000)
-    squares = [in_memory(scene) for scene in mosaic.SCENES]
-    done, started = 0, time.perf_counter()
-    while done < 100_000:
-        done += sum(len(correlation_loop(*square)) for square in squares)
-    rate = done / (time.perf_counter() - started)
-    print(f"Correlation loop on pixels in memory: {rate:,.0f} buildings/s")
-    ENGINE.stop()
-    for route, cost in (
-        ("qgis_process", cold(files)),
-        ("Processing, cold", warm(files)),
-        ("Processing, warm", warm(files)),
-    ):
-        ours = 100_000 / cost.seconds
-        say(f"100,000 buildings, {route}", cost, f"{ours:,.0f}/s, {ours / rate:.2f}x the loop")
+    whole, cached = loop_rates(*files)
+    print(f"Correlation loop: {whole:,.0f} buildings/s on the mosaic, {cached:,.0f} within cache")
+    for route, cost in routes(files):
+        rate = 100_000 / cost.seconds
+        say(
+            f"100,000 buildings, {route}",
+            cost,
+            f"{rate:,.0f}/s, {rate / whole:.2f}x, {rate / cached:.2f}x",
+        )
 
 
 def million():
@@ -117,18 +158,35 @@ def sparse():
 
 
 def small():
-    files = mosaic.write_mosaic(FOLDER, 100)
-    ENGINE.stop()
-    for route, cost in (
-        ("qgis_process", cold(files)),
-        ("Processing, cold", warm(files)),
-        ("Processing, warm", warm(files)),
-    ):
+    for route, cost in routes(mosaic.write_mosaic(FOLDER, 100)):
         say(f"100 buildings, {route}", cost)
+
+
+def tools():
+    for count in (100, 20_000):
+        imagery, footprints = files = mosaic.write_mosaic(FOLDER, count)
+        warm(files)
+        chips = FOLDER / "chips"
+        for name, parameters in {
+            "evaluate": {"REFERENCE": footprints, "OUTPUT": FOLDER / "report.html"},
+            "exportlabels": {"IMAGERY": imagery, "SKIP_REVIEW": False, "OUTPUT": chips},
+            "trainoffsets": {
+                "IMAGERY": imagery,
+                "STEPS": 20,
+                "OUTPUT": FOLDER / "model.safetensors",
+            },
+        }.items():
+            shutil.rmtree(chips, ignore_errors=True)
+            with cost_of() as cost:
+                run(name, INPUT=OUTPUT, **parameters)
+            say(f"{name}, {count:,} buildings, Processing, warm", cost)
+            shutil.rmtree(chips, ignore_errors=True)
+            say("  qgis_process", qgis_process(name, INPUT=OUTPUT, **parameters))
+        say(f"align with MODEL, {count:,} buildings, warm", warm(files, MODEL=parameters["OUTPUT"]))
 
 
 if __name__ == "__main__":
     start_qgis()
-    parts = {part.__name__: part for part in (small, sharp, sparse, paper, large, million)}
+    parts = {part.__name__: part for part in (small, sharp, sparse, paper, tools, large, million)}
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -1,7 +1,14 @@
 """Pick two layers, align, cancel, and get told about bad input."""
 
-from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from unittest.mock import patch
 
+from qgis import processing
+from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtTest import QTest
+from qgis.PyQt.QtWidgets import QMessageBox
+
+from roofpin.gis import tile_services
+from support.map_server import serving
 from support.scenes import Result, write_town
 
 
@@ -49,3 +56,30 @@ def play(analyst):
     analyst.wait_until(dock.summary.text)
     assert 3 <= project.mapLayersByName("Footprints aligned 3")[0].featureCount() < 40
     assert not analyst.messages()
+
+    analyst.canvas.setExtent(imagery.extent())
+    for action in dock.tools_button.menu().actions():
+        action.trigger()
+        dialog = dock.tool_dialogs[-1]
+        assert dialog.isVisible()
+        assert dialog.algorithm().provider().id() == "roofpin"
+        QTest.qWait(200)
+        dialog.grab().save(str(analyst.folder / f"4-{dialog.algorithm().name()}.png"))
+        dialog.close()
+
+    processing.runAndLoadResults(
+        "roofpin:align", {"INPUT": footprints, "IMAGERY": imagery, "OUTPUT": "TEMPORARY_OUTPUT"}
+    )
+    assert project.mapLayersByName("Aligned")[0].renderer().classAttribute() == "rp_status"
+
+    with serving(sample.imagery) as server, patch.object(tile_services, "MANY_TILES", 10):
+        source = f"type=xyz&url={server}/good/{{z}}/{{x}}/{{y}}&zmax=21"
+        dock.form.imagery.setLayer(project.addMapLayer(QgsRasterLayer(source, "Tiles", "wms")))
+        dock.form.scope.setCurrentText("All")
+        analyst.click(dock.align_button)
+        analyst.wait_until(lambda: dock.findChild(QMessageBox))
+        question = dock.findChild(QMessageBox)
+        assert "tiles of Tiles at zoom 19; the provider's terms" in question.text()
+        analyst.click(question.button(QMessageBox.StandardButton.Ok))
+        analyst.wait_until(dock.summary.text)
+        assert dock.summary.text().startswith("123 aligned")

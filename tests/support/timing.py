@@ -17,15 +17,17 @@ class Cost:
 
 @contextlib.contextmanager
 def cost_of(pid=None):
-    """Yields a Cost that is filled in when the block ends. Memory is resident, summed."""
+    """Yields a Cost that is filled in when the block ends. Memory is resident, summed over the
+    process and its children; of this process, which holds the benchmark too, only the growth."""
     cost, process, ended = Cost(), psutil.Process(pid), threading.Event()
+    before = 0 if pid else process.memory_info().rss
 
     def watch():
         while not ended.wait(0.1):
             with contextlib.suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 total = sum(member.memory_info().rss for member in family)
-                cost.megabytes = max(cost.megabytes, total / 1e6)
+                cost.megabytes = max(cost.megabytes, (total - before) / 1e6)
 
     threading.Thread(target=watch, daemon=True).start()
     started = time.perf_counter()

@@ -46,6 +46,7 @@ class AlignDock(Dock):
         ):
             layout.addWidget(widget)
         layout.addStretch()
+        self.tool_dialogs: list[Any] = []
         self.tools_button = QPushButton("More tools")
         self.tools_button.setMenu(QMenu(self.tools_button))
         for name, title in _TOOLS.items():
@@ -98,6 +99,7 @@ class AlignDock(Dock):
         """Processing's own dialog, with this dock's imagery and the active layer filled in."""
         layers = {"INPUT": self.iface.activeLayer(), "IMAGERY": self.form.imagery.currentLayer()}
         dialog = processing.createAlgorithmDialog(f"roofpin:{name}", layers)
+        self.tool_dialogs.append(dialog)  # or Python would destroy it at once
         dialog.show()
 
     def _chosen(self, layer: QgsVectorLayer) -> list[int] | None:

@@ -52,14 +52,14 @@ def train(request: TrainOffsets, job: Job) -> Trained:
         while trainer.step < request.steps:
             job.progress(trainer.step / request.steps, "Training")
             # Seeded by the step, so that a resumed run is the run that was interrupted.
-            random = np.random.default_rng(trainer.step)
+            dice = np.random.default_rng(trainer.step)
             torch.manual_seed(trainer.step)
             crops, rows = [], []
-            for chosen in random.choice(len(weights), _CROPS_PER_STEP, p=weights / weights.sum()):
+            for chosen in dice.choice(len(weights), _CROPS_PER_STEP, p=weights / weights.sum()):
                 number = np.searchsorted(firsts, chosen, side="right") - 1
                 centroid = sheets[number].centroids[chosen - firsts[number]].astype(int)
                 crops.append(
-                    sheets[number].around(centroid + random.integers(2, CORE - 1, 2) - CORE // 2)
+                    sheets[number].around(centroid + dice.integers(2, CORE - 1, 2) - CORE // 2)
                 )
                 rows.extend(firsts[number] + crops[-1].rows)
             predicted = run(network, crops, job.device)

@@ -1,8 +1,12 @@
 import numpy as np
 import pytest
+import shapely
 from shapely import Polygon, affinity, box
 
+from roofpin.core.align import walls
 from roofpin.core.align.walls import join
+from roofpin.core.api.align import Join, Shapes
+from roofpin.core.engine.job import Job
 
 HOUSE = box(0, 0, 10, 8)
 NEIGHBOURS = {
@@ -33,3 +37,11 @@ def test_what_counts_as_a_wall(name, unit, angle):
 def test_a_house_in_a_courtyard_joins_the_block():
     shapes = np.array([box(-5, -5, 30, 30) - box(0, 0, 20, 20), HOUSE, box(12, 12, 16, 16)])
     assert list(join(shapes, np.tile(np.eye(2), (3, 1, 1)))) == [0, 0, 1]
+
+
+def test_walls_are_found_across_strips(monkeypatch):
+    monkeypatch.setattr(walls, "STRIP", 2)
+    shapes = np.array([box(x, y, x + 5, y + 5) for x in (0, 9) for y in (0, 5, 10, 15.5, 20.5)])
+    metres = np.tile(np.eye(2), (len(shapes), 1, 1))
+    request = Join(Shapes.of([shape.wkb for shape in shapes]), shapely.bounds(shapes), metres)
+    assert list(walls.join_in_strips(request, Job())) == [0, 0, 0, 1, 1, 2, 2, 2, 3, 3]

@@ -158,3 +158,13 @@ def test_a_city_block_joined_by_walls(tmp_path):
     (offset,) = np.unique(result.offsets, axis=0)
     assert offset == pytest.approx([8, -4], abs=0.3)
     assert Result(result.layer).passed.all()
+
+
+@pytest.mark.parametrize("resolution", [1.5, 4, 12])
+def test_warehouses_on_coarse_imagery(tmp_path, resolution):
+    roofs = [
+        box(90 + 170 * x, 90 + 150 * y, 70 + 7 * y, 55 + 5 * x) for x in range(4) for y in range(4)
+    ]
+    imagery = painted(tmp_path / "imagery.tif", roofs, (840, 780), resolution)
+    result = align(tmp_path, moved(roofs, -16, 12), imagery, MAX_SHIFT=50)
+    assert np.abs(result.offsets - [16, -12]).mean() < resolution / 3
