@@ -12,7 +12,6 @@ from torch import distributed
 from ..api.errors import RoofPinError
 from ..api.locate import Method, Models, Segmenter, View
 from ..api.locate_learning import SIZES, SPLITS, Evaluate, Train
-from ..engine.device import best_device
 from ..engine.job import Job, run_within_memory
 from .learning.evaluation import as_table, evaluate
 from .learning.service import train
@@ -66,16 +65,15 @@ def _train(options: argparse.Namespace) -> None:
         options.batch,
         options.seed,
     )
-    job = Job(report=_say)
     if "RANK" in os.environ:  # torchrun's; one process may not retry alone for lack of memory
-        on_gpu = best_device().type == "cuda"
+        on_gpu = torch.cuda.is_available()
         if on_gpu:
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
         distributed.init_process_group("nccl" if on_gpu else "gloo")
-        trained = train(request, job)
+        trained = train(request, Job(report=_say))
         distributed.destroy_process_group()
     else:
-        trained = run_within_memory(functools.partial(train, request), job)
+        trained = run_within_memory(functools.partial(train, request), Job(report=_say))
     _say(1, trained.summary())
 
 

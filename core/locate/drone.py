@@ -80,6 +80,8 @@ def _blob(
 def _hints(camera: Camera, station: Point | None, size: np.ndarray, image: GroundImage) -> Hints:
     """The poses that agree with what the camera recorded."""
     lenses, headings, span, middle = Hints.lenses, Hints.headings, None, None
+    if camera.focal:
+        lenses = tuple(dict.fromkeys(Lens(lens.tilt, camera.focal) for lens in lenses))
     if camera.heading is not None:
         x, y = bearing_in(image, camera.heading)
         headings = tuple(np.degrees(np.arctan2(x, -y)) + _HEADING_ERRORS)

@@ -14,7 +14,8 @@ from ..api.locate_models import DINOV2
 from ..engine.job import Job
 from ..imagery import GroundImage
 from .memo import Memo
-from .pictures import cell_centres, resize, sample, scaling, stretch, to_tensor, warp
+from .pictures import cell_centres, resize, sample, scaling, stretch, warp
+from .tensors import to_tensor
 from .weights import load_pretrained
 
 PATCH = 14  # pixels to a cell of features

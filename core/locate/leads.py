@@ -5,7 +5,6 @@ from typing import Protocol
 
 import cv2
 import numpy as np
-import torch
 
 from ..api.locate import Bounds, Lead, Leads, Point, Verdict
 from ..engine.job import Job
@@ -58,7 +57,7 @@ def peak_leads(image: GroundImage, heat: np.ndarray, share: float, count: int) -
     cell = np.divide(image.valid.shape[::-1], heat.shape[::-1])
     smooth = cv2.GaussianBlur(heat, (0, 0), 1.0)
     radius = max(1, round(_APART_METRES / image.resolution / cell[0]))
-    found = peaks(torch.from_numpy(smooth), 8, radius)
+    found = peaks(smooth, 8, radius)
     total = sum(smooth[y, x] for x, y in found)
     return [
         make_lead(image, np.add((x, y), 0.5) * cell, share * smooth[y, x] / total)

@@ -7,10 +7,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import torch
-
-_MEAN = torch.tensor([0.485, 0.456, 0.406])
-_DEVIATION = torch.tensor([0.229, 0.224, 0.225])
 
 
 def resize(picture: np.ndarray, size: Any) -> np.ndarray:
@@ -31,12 +27,6 @@ def stretch(rgb: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
     low, high = np.percentile(sample, [0.5, 99.5], axis=0)
     table = (np.arange(256)[:, None] - low) * 255 / np.maximum(high - low, 32)
     return cv2.LUT(rgb, table.clip(0, 255).astype(np.uint8)[None])
-
-
-def to_tensor(rgb: np.ndarray, device: torch.device) -> torch.Tensor:
-    """(..., height, width, 3) uint8 to (..., 3, height, width), normalised as for ImageNet."""
-    pixels = torch.from_numpy(np.ascontiguousarray(rgb)).to(device) / 255
-    return ((pixels - _MEAN.to(device)) / _DEVIATION.to(device)).movedim(-1, -3)
 
 
 def project(matrix: np.ndarray, points: Any) -> np.ndarray:
@@ -112,14 +102,6 @@ def sample(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
     return picture[y, x] * ((points >= 0) & (points < size)).all(axis=-1)
 
 
-def peaks(scores: torch.Tensor, count: int, radius: int = 1) -> list[tuple[int, int]]:
-    """Column and row of the highest positive local maxima of a map, highest first."""
-    highest = torch.max_pool2d(scores[None], 2 * radius + 1, 1, radius)[0]
-    rows, columns = torch.nonzero((scores == highest) & (scores > 0)).T
-    order = scores[rows, columns].argsort(descending=True)[:count]
-    return list(zip(columns[order].tolist(), rows[order].tolist()))
-
-
 def ring_at(mask: np.ndarray, point: np.ndarray) -> np.ndarray | None:
     """The outer ring of the part of `mask` under `point`, or else of its largest part."""
     rings = cv2.findContours(np.uint8(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
@@ -129,3 +111,11 @@ def ring_at(mask: np.ndarray, point: np.ndarray) -> np.ndarray | None:
         key=lambda ring: (cv2.pointPolygonTest(ring, place, True) > -2, cv2.contourArea(ring)),
     )
     return ranked[-1][:, 0] + 0.5 if ranked else None
+
+
+def peaks(scores: np.ndarray, count: int, radius: int = 1) -> list[tuple[int, int]]:
+    """Column and row of the highest positive local maxima of a map, highest first."""
+    highest = cv2.dilate(scores, np.ones((2 * radius + 1,) * 2, np.uint8))
+    rows, columns = np.nonzero((scores == highest) & (scores > 0))
+    order = np.argsort(-scores[rows, columns])[:count]
+    return list(zip(columns[order].tolist(), rows[order].tolist()))

@@ -108,18 +108,17 @@ def _search_level(
             best = torch.maximum(best, top)
             energy += float(scores.square().mean()) * len(tried)
             matrices += tried
-    best /= max(np.sqrt(energy / len(matrices)), 1e-6)
+    deviations = best.cpu().numpy() / max(np.sqrt(energy / len(matrices)), 1e-6)
     if hints.middle is not None:
         places = project(level.to_pixels, cell_centres(best.shape[1], best.shape[0]))
-        far = np.linalg.norm(places - hints.middle[:2], axis=-1) > hints.middle[2]
-        best[torch.from_numpy(far).to(best.device)] = -torch.inf
+        deviations[np.linalg.norm(places - hints.middle[:2], axis=-1) > hints.middle[2]] = 0
     return [
         Pose(
             level.to_pixels @ translation(x + 0.5, y + 0.5) @ matrices[int(winners[y, x])],
             photo.size,
-            float(best[y, x]),
+            float(deviations[y, x]),
         )
-        for x, y in peaks(best, _PEAKS)
+        for x, y in peaks(deviations, _PEAKS)
     ]
 
 

@@ -13,7 +13,8 @@ from ..api.locate import Models, Segmenter
 from ..api.locate_models import SAM2
 from ..engine.job import Job
 from .memo import Memo, digest, file_stamp
-from .pictures import resize, to_tensor
+from .pictures import resize
+from .tensors import to_tensor
 from .weights import load_pretrained, load_tensors
 
 _SAM_SIDE = 1024

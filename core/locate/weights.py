@@ -13,20 +13,12 @@ from ..api.errors import CancelledError, InputError, RoofPinError
 from ..api.locate_models import MODEL_FILES, HubModel, hub_cache
 from ..engine.device import is_out_of_memory
 from ..engine.job import Job
+from .tensors import fast_dtype
 
 # Xet downloads run outside Python, where they cannot be cancelled.
 huggingface_hub.constants.HF_HUB_DISABLE_XET = True
 
 _loading = threading.Lock()  # transformers changes torch's defaults while it builds a model
-
-
-def fast_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the processor multiplies it natively."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32
 
 
 def load_pretrained(architecture: str, model: HubModel, chosen: str, job: Job) -> Any:

@@ -14,7 +14,8 @@ from segment_anything import SamPredictor, sam_model_registry
 
 from roofpin.core.api.locate import LoadModels, View
 from roofpin.core.engine.device import best_device, device_name
-from roofpin.core.locate.pictures import resize, to_tensor
+from roofpin.core.locate.pictures import resize
+from roofpin.core.locate.tensors import to_tensor
 from roofpin.core.locate.trogeo.boxes import best_boxes
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.network import Config
@@ -22,7 +23,8 @@ from roofpin.gis.engine import ENGINE
 from roofpin.gis.locate.models import choose_models
 from roofpin.scripts.locate_views import central_roof
 from support.data import ROOT
-from support.locate import clicks, make_scene, write_random_checkpoint
+from support.locate import clicks, make_scene
+from support.locate_files import write_random_checkpoint
 from support.processing import start_qgis
 from support.timing import cost_of, qgis_process
 

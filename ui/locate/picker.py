@@ -74,7 +74,11 @@ class Picker(QWidget):
         if self.finding is None:
             return ""
         record = self.candidates[self.chosen].record if self._versions else None
-        on = "" if record is None else f" On footprint {record}."
+        on = (
+            ""
+            if record is None or self.finding.leads.verdict is Verdict.NO_MATCH
+            else f" On footprint {record}."
+        )
         return _VERDICTS[self.finding.leads.verdict] + on
 
     def _refresh(self) -> None:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,9 +21,9 @@ from ...api.errors import InputError
 from ...api.locate_learning import Train, Trained
 from ...engine.job import Job
 from ..pictures import box_iou
+from ..tensors import fast_dtype
 from ..trogeo.boxes import best_boxes
 from ..trogeo.checkpoint import read_checkpoint, write_checkpoint
-from ..weights import fast_dtype
 from .batches import collate, fitted
 from .examples import Example, Source
 from .losses import total_loss
@@ -52,6 +53,8 @@ class Trainer:
         if self._recipe.batch % self._world:
             raise InputError(f"The batch must be a multiple of the {self._world} processes.")
         self._output = Path(request.output)
+        if request.start and Path(request.start).resolve() == self._output.resolve():
+            raise InputError("The output would replace the starting weights; choose another name.")
         self._resume, self._best = (Path(f"{request.output}.{end}") for end in ("resume", "best"))
         open_source(request.examples, request.view, "val")  # refuses before any download
         torch.manual_seed(request.seed)
@@ -88,7 +91,7 @@ class Trainer:
             len(self._train),
         ]
 
-    def _restore(self, notes: dict) -> None:
+    def _restore(self, notes: dict[str, Any]) -> None:
         if notes.get("run") != self._identity():
             raise InputError(
                 f"{self._resume.name} is from an unfinished run with other settings; "
@@ -132,7 +135,8 @@ class Trainer:
                 self._job.report(progress.step / total, "")
         speed = (progress.step - first) * self._recipe.batch / (time.monotonic() - started)
         if self._rank == 0:
-            self._best.replace(self._output)
+            with contextlib.suppress(FileNotFoundError):  # it was killed between these two steps
+                self._best.replace(self._output)
             self._resume.unlink()
         memory = torch.cuda.max_memory_allocated() / 1e6 if self._on_gpu else 0
         return Trained(progress.best_epoch, progress.best_accuracy, speed, memory)

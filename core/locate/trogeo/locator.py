@@ -15,8 +15,8 @@ from ...imagery import on_ground_grid
 from ..leads import make_lead, make_leads
 from ..memo import Memo, digest, file_stamp
 from ..photos import Photo
-from ..pictures import corners, resize, sample, to_tensor, translation, warp
-from ..weights import fast_dtype
+from ..pictures import corners, resize, sample, translation, warp
+from ..tensors import fast_dtype, to_tensor
 from .boxes import decode
 from .checkpoint import read_checkpoint
 from .network import TroGeo

@@ -22,7 +22,7 @@ from roofpin.core.locate.learning.sources import open_source
 from roofpin.core.locate.pictures import mask_box
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.network import Config
-from support.locate import write_cvogl
+from support.locate_files import write_cvogl
 
 COMMAND = ["-m", "roofpin.core.locate"]
 ONE_THREAD = {**os.environ, "OMP_NUM_THREADS": "1"}

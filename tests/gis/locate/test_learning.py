@@ -17,7 +17,7 @@ from roofpin.gis.locate.models import choose_models
 from roofpin.gis.locate.results import Results
 from roofpin.scripts.locate_views import central_roof
 from roofpin.scripts.town import Town
-from support.locate import write_cvogl
+from support.locate_files import write_cvogl
 from support.processing import run
 
 

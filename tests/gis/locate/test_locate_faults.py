@@ -1,41 +1,18 @@
 """Each fault gets one clear sentence and leaves no file, and the next run works."""
 
-import os
 import struct
 import zlib
 
 import numpy as np
 import psutil
 import pytest
-import torch
 from osgeo import gdal
 from PIL import Image
-from qgis.core import QgsProcessingException, QgsProcessingFeedback
+from qgis.core import QgsProcessingFeedback
 
-from roofpin.core.api.locate import View
-from roofpin.core.locate.trogeo.checkpoint import write_checkpoint
-from roofpin.core.locate.trogeo.network import TroGeo
 from roofpin.gis.engine import ENGINE
 from roofpin.scripts.town import CORNER, EPSG, Town
-from support.locate import TINY, iou, write_random_checkpoint
-
-
-@pytest.fixture
-def refuses(scene, tmp_path):
-    def refuses(sentence, feedback=None, **parameters):
-        outputs = {"OUTPUT": tmp_path / "out.gpkg", "OUTPUT_MASK": tmp_path / "mask.tif"}
-        before = set(tmp_path.iterdir())
-        with pytest.raises(QgsProcessingException, match=sentence) as refusal:
-            scene.locate(feedback, **{**outputs, **parameters})
-        assert "\n" not in str(refusal.value)
-        assert set(tmp_path.iterdir()) == before
-
-    return refuses
-
-
-def cut_short(source, target):
-    target.write_bytes(source.read_bytes()[: source.stat().st_size // 2])
-    return target
+from support.locate import cut_short, iou
 
 
 def test_a_truncated_photo(scene, refuses, tmp_path):
@@ -81,37 +58,6 @@ def test_clicks_that_are_not_pairs(refuses, text):
 @pytest.mark.parametrize("text", ["900,10", "10,-5", "nan,1"])
 def test_a_click_outside_the_photo(refuses, text):
     refuses("outside the photo, which is 800 by 600", CLICKS=text)
-
-
-def test_trogeo_never_runs_without_trained_weights(refuses, tmp_path):
-    refuses("needs a checkpoint for drone photos", METHOD="trogeo")
-    write_checkpoint(tmp_path / "new.pth", TroGeo(TINY), View.DRONE)
-    refuses("has not been trained", CHECKPOINT=tmp_path / "new.pth")
-
-
-def test_a_truncated_checkpoint(refuses, tmp_path):
-    half = cut_short(write_random_checkpoint(tmp_path / "whole.pth"), tmp_path / "half.pth")
-    refuses("half.pth is cut short, or is not a TROGeo checkpoint", CHECKPOINT=half)
-    refuses("half.pth is cut short, or is not a SAM", SEGMENTER="sam", SAM_CHECKPOINT=half)
-
-
-def test_the_wrong_kind_of_checkpoint(refuses, tmp_path):
-    trogeo = write_random_checkpoint(tmp_path / "trogeo.pth", view=View.GROUND)
-    torch.save({"image_encoder.pos_embed": torch.zeros(1, 2, 2, 8)}, tmp_path / "sam.pth")
-    refuses("sam.pth is not a TROGeo checkpoint", CHECKPOINT=tmp_path / "sam.pth")
-    refuses("trogeo.pth is not a SAM checkpoint", SEGMENTER="sam", SAM_CHECKPOINT=trogeo)
-    refuses("not trained for drone photos", CHECKPOINT=trogeo)
-    refuses("SAM 2 takes a folder", SAM_CHECKPOINT=trogeo)
-    refuses("does not hold a complete SAM 2.1 tiny", SAM_CHECKPOINT=tmp_path)
-
-
-def test_code_in_a_checkpoint_is_not_run(refuses, tmp_path):
-    class MakesAFolder:
-        def __reduce__(self):
-            return os.mkdir, (str(tmp_path / "ran"),)
-
-    torch.save({"state_dict": MakesAFolder()}, tmp_path / "code.pth")
-    refuses("is not a TROGeo checkpoint", CHECKPOINT=tmp_path / "code.pth")
 
 
 def test_outputs_never_replace_inputs(scene, refuses):

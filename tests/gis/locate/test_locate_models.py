@@ -11,7 +11,8 @@ from roofpin.core.engine.job import Job
 from roofpin.core.locate.weights import download
 from roofpin.gis.locate.models import CHECKPOINTS, describe_models
 from roofpin.scripts.town import EPSG
-from support.locate import iou, shape_of, write_random_checkpoint
+from support.locate import iou, shape_of
+from support.locate_files import write_random_checkpoint
 
 SAM_BASE = HubModel(
     "SAM ViT-B",

@@ -1,0 +1,22 @@
+"""Pictures as the networks take them."""
+
+import numpy as np
+import torch
+
+_MEAN = torch.tensor([0.485, 0.456, 0.406])
+_DEVIATION = torch.tensor([0.229, 0.224, 0.225])
+
+
+def to_tensor(rgb: np.ndarray, device: torch.device) -> torch.Tensor:
+    """(..., height, width, 3) uint8 to (..., 3, height, width), normalised as for ImageNet."""
+    pixels = torch.from_numpy(np.ascontiguousarray(rgb)).to(device) / 255
+    return ((pixels - _MEAN.to(device)) / _DEVIATION.to(device)).movedim(-1, -3)
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the processor multiplies it natively."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
