@@ -11,17 +11,18 @@ from .peaks import Peaks
 # Log-likelihood ratio per unit of each cue, against there being no roof to find.
 # tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": -0.22,
-    "prominence": 0.98,
-    "height": 8.92,
-    "breadth": 0.47,
-    "weakest_side": 4.12,
-    "brighter_outside": -1.22,
-    "redness": 0.31,
-    "light_around": -1.63,
+    "constant": -0.29,
+    "prominence": 1.02,
+    "height": 8.39,
+    "breadth": 0.49,
+    "weakest_side": 4.16,
+    "brighter_outside": -1.24,
+    "redness": 0.32,
+    "light_around": -1.85,
 }
 _REDNESS_UNIT = 7.0  # levels of Cr; the cue saturates at two of these
 _OUTSIDE = 1.8  # pixels
+_LONG_OUTLINE = 150.0  # metres
 _SPARSER = 3
 
 
@@ -73,8 +74,12 @@ def measure_cues(
 
 
 def score(cues: dict[str, Tensor]) -> Tensor:
+    """From the cues of WEIGHTS and each group's (groups, 1) `perimeter` in metres."""
     total = torch.stack([weight * cues[name] for name, weight in WEIGHTS.items()]).sum(0)
-    return torch.where(cues["height"].isfinite(), total, -torch.inf)
+    total = torch.where(cues["height"].isfinite(), total, -torch.inf)
+    # The cues are means along the outline. On a very long one, small differences are significant.
+    best = total.amax(1, keepdim=True).clamp(min=-99)
+    return best + (total - best) * (cues["perimeter"] / _LONG_OUTLINE).clamp(min=1).sqrt()
 
 
 def _sides(normals: Tensor) -> Tensor:

@@ -13,7 +13,6 @@ from .refine import refine
 from .tile import Tile
 
 REFINED_PEAKS = 3
-_LONG_OUTLINE = 150.0  # metres
 _RIM_POINTS = 48
 _GROUPS_AT_ONCE = {"cpu": 64, "cuda": 8192}
 _BLANK = 2e-4  # a surface that varies less than this comes from imagery of one colour
@@ -46,10 +45,6 @@ def measure_with_cues(request: Measure, job: Job) -> tuple[Evidence, dict[str, T
             offsets, spreads = some.offset[..., :REFINED_PEAKS], some.spread[..., :REFINED_PEAKS]
             offsets[:], spreads[:] = refine(maps, offsets, some.deviation, *outline)
     cues = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
-    scores = score(cues)
-    # The cues are means along the outline. On a very long one, small differences are significant.
-    perimeters = tensor(tile.edges.sums(tile.edges.lengths) * tile.resolution)
-    best = scores.amax(1, keepdim=True).clamp(min=-99)
-    scores = best + (scores - best) * (perimeters[:, None] / _LONG_OUTLINE).clamp(min=1).sqrt()
+    cues["perimeter"] = tensor(tile.edges.sums(tile.edges.lengths) * tile.resolution)[:, None]
     seen = (peaks.deviation[:, 0] > _BLANK).cpu().numpy()
-    return tile.evidence(peaks.offset, peaks.spread, scores, cues["weakest_side"], seen), cues
+    return tile.evidence(peaks.offset, peaks.spread, score(cues), cues["weakest_side"], seen), cues

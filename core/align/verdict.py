@@ -15,12 +15,13 @@ from .separation import separate, within
 PASS_CONFIDENCE = 0.95
 # Log-odds of being on the roof per unit of each sign. tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": -2.41,
-    "agreement": 0.74,
-    "neighbours": 1.45,
-    "size": 0.37,
-    "displaced": -3.83,
+    "constant": -2.64,
+    "agreement": 0.72,
+    "neighbours": 1.42,
+    "size": 0.48,
+    "displaced": -5.14,
 }
+_OWN_AGREEMENT = 0.6  # sure neighbours are not enough to pass a group
 _NO_ROOF = 0.7  # chance of absence from which a group follows its neighbours
 _NO_MATCH = 0.55  # the neighbourhood's mean agreement below which nothing is passed
 _BLEND = 0.3  # of a building's width: peaks this near each other are blended
@@ -67,7 +68,7 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
     confidence = 1 / (1 + np.exp(-sum(weight * signs[name] for name, weight in WEIGHTS.items())))
     confidence[decided] = 1
     top = posterior.chance.argmax(0, keepdim=True)
-    doubtful = confidence < PASS_CONFIDENCE
+    doubtful = (confidence < PASS_CONFIDENCE) | (agreed < _OWN_AGREEMENT)
     reasons = {
         Reason.NO_MATCH: nearby < _NO_MATCH,
         Reason.NO_ROOF: absent > _NO_ROOF,
