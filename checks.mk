@@ -12,6 +12,5 @@ check-qgis:
 check-start:
 	$(RUN) python -m roofpin.scripts.check_start
 
-# CHECKER is scripts/pyqt5_to_pyqt6/pyqt5_to_pyqt6.py from the sources of QGIS.
 check-qt6:
-	$(RUN) python -m roofpin.scripts.check_qt6 "$(CHECKER)"
+	$(RUN) python -m roofpin.scripts.check_qt6

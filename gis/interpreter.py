@@ -44,8 +44,15 @@ def start_program(command: list[str], variables: dict[str, str], **streams: Any)
     )
 
 
-def _proxy_variables() -> dict[str, str]:
+def current_network() -> QgsNetworkAccessManager:
+    """Left alone, a pooled thread keeps the proxy that was set when it first went online."""
     network = QgsNetworkAccessManager.instance()
+    network.setupDefaultProxyAndCache()
+    return network
+
+
+def _proxy_variables() -> dict[str, str]:
+    network = current_network()
     proxy = network.fallbackProxy()
     if proxy.type() not in _PROXY_SCHEMES:
         return {}

@@ -10,9 +10,8 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
-from .check_qgis import PROFILE, ROOT, stock_qgis, variables_in
+from .check_qgis import ROOT, run_desktop, stock_qgis, variables_in
 from .package import write_package
 from .town import make_town, write_footprints
 
@@ -26,19 +25,12 @@ def main() -> None:
     write_footprints(folder / "footprints.gpkg", town.displaced([-4, -3]))
     write_package(folder / "roofpin.zip")
     with tempfile.TemporaryDirectory(prefix="Profil İslahiye (yeni) ") as home:
-        settings = Path(home, "profiles", "default", "QGIS")
-        settings.mkdir(parents=True)
-        (settings / "QGIS3.ini").write_text(PROFILE.read_text().replace("roofpin=true\n", ""))
-        variables = variables_in(stock_qgis(), QGIS_CUSTOM_CONFIG_PATH=home, QT_QPA_PLATFORM="xcb")
+        variables = variables_in(stock_qgis(), QGIS_CUSTOM_CONFIG_PATH=home)
         del variables["ROOFPIN_PYTHON"]
         variables["PYTHONPATH"] += os.pathsep + str(ROOT / "tests")
-        script = ROOT / "tests" / "gis" / "install" / "first_use.py"
-        screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24"]
-        qgis = ["qgis", "--nologo", "--noversioncheck", "--code", str(script)]
-        subprocess.run(screen + qgis, env=variables, cwd=folder, check=True)
+        run_desktop(ROOT / "tests" / "gis" / "install" / "first_use.py", variables, folder)
         command = ["qgis_process", "run", "roofpin:align", "--", "INPUT=footprints.gpkg"]
         command += ["IMAGERY=imagery.tif", "OUTPUT=from_the_command_line.gpkg"]
-        variables["QT_QPA_PLATFORM"] = "offscreen"
         sys.exit(subprocess.run(command, env=variables, cwd=folder, check=False).returncode)
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from .environment import CACHE, ROOT, micromamba, run
 
 OLDEST = "3.34"
-PROFILE = ROOT / "scripts" / "profile.ini"
 _TOOLS = "hypothesis psutil pytest pytest-qgis pytest-qt uv detect-secrets"
 # With which the tests make their scenes. Without its pin, pip would replace QGIS's NumPy.
 _SCENE_MAKERS = "numpy<2 opencv-python-headless shapely>=2.1 scipy pillow"
@@ -42,6 +41,22 @@ def variables_in(prefix: Path, **more: str) -> dict[str, str]:
     return {**activated, "PROJ_NETWORK": "OFF", **more}
 
 
+def run_desktop(script: Path, variables: dict[str, str], folder: Path) -> None:
+    """Start QGIS under Xvfb, in a profile without RoofPin, and run `script` in it."""
+    settings = Path(
+        variables["QGIS_CUSTOM_CONFIG_PATH"], "profiles", "default", "QGIS", "QGIS3.ini"
+    )
+    settings.parent.mkdir(parents=True, exist_ok=True)
+    settings.write_text(
+        (ROOT / "scripts" / "profile.ini").read_text().replace("roofpin=true\n", "")
+    )
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24"]
+    qgis = ["qgis", "--nologo", "--noversioncheck", "--code", str(script)]
+    subprocess.run(
+        screen + qgis, env={**variables, "QT_QPA_PLATFORM": "xcb"}, cwd=folder, check=True
+    )
+
+
 def main() -> None:
     prefix = stock_qgis()
     variables, tools = variables_in(prefix), CACHE / f"qgis-{OLDEST}-tools"
@@ -51,8 +66,6 @@ def main() -> None:
         subprocess.run([*pip, *_TOOLS.split(), *_SCENE_MAKERS.split()], env=variables, check=True)
     paths = [ROOT / ".dev", ROOT / "tests", variables["PYTHONPATH"], tools]
     variables["PYTHONPATH"] = os.pathsep.join(map(str, paths))
-    # PostGIS and the engine come from the development environment.
-    variables["PATH"] += os.pathsep + str(Path(sys.executable).parent)
     command = sys.argv[1:] or ["python", "-m", "pytest", "-q", "tests/gis", "tests/test_package.py"]
     sys.exit(subprocess.run(command, env=variables, cwd=ROOT, check=False).returncode)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -133,8 +134,9 @@ class Application:
                 ensure(layer.changeGeometry(target.id(), geometry, True), layer)
 
     def _moves(self, feedback: QgsFeedback | None) -> list[Move]:
-        moves = []
-        for feature in self._result.getFeatures(self._request):
+        with closing(self._result.getFeatures(self._request)) as chosen:
+            features, moves = list(chosen), []
+        for feature in features:
             check_cancelled(feedback)
             offset = feature[fields.DX] or 0.0, feature[fields.DY] or 0.0
             before = QgsGeometry(feature.geometry())

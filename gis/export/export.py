@@ -5,6 +5,7 @@ from __future__ import annotations
 import filecmp
 import math
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 from osgeo import gdal
@@ -88,16 +89,10 @@ class Export:
             kept_fields.append(layer.fields.at(index))
         transform = QgsCoordinateTransform(layer.crs, self._crs, layer.context)
         mask_at, count = layer.fields.lookupField(_MASK), 0
-        with vector_file(
-            self._path,
-            kept_fields,
-            layer.wkb_type,
-            self._crs,
-            layer.context,
-            self._table,
-            layer.key_field,
-        ) as sink:
-            for feature in self._source.getFeatures(request_for(self._choice, layer.fields)):
+        features = closing(self._source.getFeatures(request_for(self._choice, layer.fields)))
+        form = (kept_fields, layer.wkb_type, self._crs, layer.context, self._table, layer.key_field)
+        with features as chosen, vector_file(self._path, *form) as sink:
+            for feature in chosen:
                 check_cancelled(feedback)
                 values = feature.attributes()
                 if mask_at >= 0 and values[mask_at]:

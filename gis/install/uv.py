@@ -18,6 +18,7 @@ from qgis.PyQt.QtNetwork import QNetworkRequest
 
 from ...core.api.errors import EngineError
 from ..engine import check_cancelled
+from ..interpreter import current_network
 
 VERSION = "0.14.0"
 # The end of each wheel's name, and its SHA-256. PyTorch has no builds for other platforms.
@@ -77,6 +78,7 @@ def fetch(source: str | Path, folder: Path, feedback: QgsFeedback) -> Path:
 
 def _download(address: str, feedback: QgsFeedback) -> bytes:
     """Through QGIS, with its proxy and its certificates."""
+    current_network()
     download, request = QgsBlockingNetworkRequest(), QNetworkRequest(QUrl(address))
     request.setRawHeader(b"Accept", b"text/html, */*;q=0.1")
     failure = download.get(request, True, feedback)

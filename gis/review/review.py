@@ -7,6 +7,7 @@ then written on the layer's thread as one undo step.
 from __future__ import annotations
 
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from typing import Callable
 
 import numpy as np
@@ -90,8 +91,9 @@ class Review(QObject):
             signal.connect(slot)
 
     def load(self, feedback: QgsFeedback | None = None) -> Review:
-        features = self._source.getFeatures(state_request(self._fields))
-        ledger = Ledger.read(features, self._fields, self.ground, feedback)
+        # QGIS crashes if a source is collected before an iterator that Cancel has left open.
+        with closing(self._source.getFeatures(state_request(self._fields))) as features:
+            ledger = Ledger.read(features, self._fields, self.ground, feedback)
         self._source = None
         if not len(ledger.ids):
             raise InputError(f"{self._name} has no buildings to review; choose another layer.")
@@ -153,8 +155,8 @@ class Review(QObject):
         rows = self.ledger.rows_of(ids)
         return rows[eligible[rows]]
 
-    def accept_all(self, rows: np.ndarray) -> Future[Edit]:
-        """Accept buildings where they stand, with those that are joined to them."""
+    def decide_all(self, rows: np.ndarray, status: Status) -> Future[Edit]:
+        """One decision for many buildings and those joined to them. It re-solves nothing."""
         ledger, revision = self.ledger, self._revision
         possible = ledger.twins(rows, self.open_rows())
         reading = self._read(possible) if len(possible) > len(rows) else None
@@ -163,8 +165,8 @@ class Review(QObject):
             whole = rows
             if reading is not None:
                 whole = ledger.rows_of(self._whole_groups(reading, rows, self._imagery).ids)
-            states = decided(ledger.states[whole], Status.ACCEPTED)
-            return Edit(f"Accept {len(whole):,} buildings", whole, states, len(whole), revision)
+            states = decided(ledger.states[whole], status)
+            return Edit(f"{TITLES[status]} ({len(whole):,})", whole, states, len(whole), revision)
 
         return self._deciding.submit(work)
 

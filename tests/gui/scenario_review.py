@@ -36,6 +36,7 @@ def play(analyst):
     assert snapshot(analyst.layer) == before
     assert analyst.bench.queue_page.count.text() == left
 
+    decide_a_selection(analyst)
     while analyst.reviewer.status is not None:
         analyst.press(Qt.Key.Key_G)
     accept_the_rest(analyst)
@@ -134,6 +135,27 @@ def look_at_offsets(analyst):
     assert page.rose.shares[3:5].sum() > 0.8
     assert analyst.reviewer.overlay.field.size() > 50
     analyst.screenshot("6-offsets")
+
+
+def decide_a_selection(analyst):
+    page, ledger = analyst.bench.queue_page, analyst.reviewer.ledger
+    chosen = np.flatnonzero(ledger.states.has(Status.REVIEW))[-2:]
+    analyst.iface.actionSelect().trigger()
+    analyst.layer.selectByIds(ledger.ids[chosen].tolist())
+    for _ in range(2):
+        QTest.keyClick(page.scope, Qt.Key.Key_Down)
+    assert page.count.text().startswith("2 left here")
+    assert analyst.reviewer.queue.current in chosen
+    assert analyst.dock.tool_button.isChecked()
+
+    analyst.bench.setCurrentWidget(analyst.bench.bulk_page)
+    analyst.wait_until(lambda: analyst.bench.bulk_page.gone_button.text() == "Mark 2 as gone", 5)
+    analyst.click(analyst.bench.bulk_page.gone_button)
+    analyst.settle()
+    assert ledger.states.has(Status.GONE)[chosen].all()
+    analyst.layer.removeSelection()
+    analyst.bench.setCurrentWidget(page)
+    QTest.keyClick(page.scope, Qt.Key.Key_Home)
 
 
 def accept_the_rest(analyst):

@@ -37,9 +37,10 @@ class Database:
 def running_postgis():
     # Not under pytest's folder, whose name can be too long for a socket.
     with tempfile.TemporaryDirectory() as folder:
+        programs = Path(os.environ["ROOFPIN_PYTHON"]).parent  # the development environment
 
         def call(program, *arguments):
-            command = [*_NOT_AS_ROOT, program, "-D", Path(folder, "data"), *arguments]
+            command = [*_NOT_AS_ROOT, programs / program, "-D", Path(folder, "data"), *arguments]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
         call("initdb", "--username=owner", "--auth=trust", "--no-sync", "--encoding=UTF8")

@@ -1,4 +1,4 @@
-"""Accepting many buildings at once."""
+"""Deciding on many buildings at once."""
 
 from __future__ import annotations
 
@@ -25,23 +25,28 @@ class BulkPage(QWidget):
             control.setValue(_USUAL_PERCENT)
             control.valueChanged.connect(other.setValue)
         self.confident_button, self.selected_button = QPushButton(), QPushButton()
-        self.doubtful = plain_label()
+        self.gone_button, self.doubtful = QPushButton(), plain_label()
 
         threshold = QHBoxLayout()
         threshold.addWidget(self.slider, 1)
         threshold.addWidget(self.percent)
         layout = QVBoxLayout(self)
-        layout.addWidget(plain_label("Unreviewed buildings with a confidence of at least"))
+        layout.addWidget(plain_label("Unreviewed, and at least this sure"))
         layout.addLayout(threshold)
         layout.addWidget(self.confident_button)
         layout.addWidget(self.doubtful)
         layout.addSpacing(12)
-        layout.addWidget(plain_label("Selected buildings, with those that share their walls"))
+        layout.addWidget(plain_label("Unreviewed and selected, with those that share their walls"))
         layout.addWidget(self.selected_button)
+        layout.addWidget(self.gone_button)
         layout.addStretch()
 
-        self.confident_button.clicked.connect(lambda: reviewer.accept_all(self._confident()))
-        self.selected_button.clicked.connect(lambda: reviewer.accept_all(self._selected()))
+        for button, rows, status in (
+            (self.confident_button, self._confident, Status.ACCEPTED),
+            (self.selected_button, self._selected, Status.ACCEPTED),
+            (self.gone_button, self._selected, Status.GONE),
+        ):
+            button.clicked.connect(lambda _, r=rows, s=status: reviewer.decide_all(r(), s))
         for signal in (self.percent.valueChanged, self._review.layer.selectionChanged):
             signal.connect(self._show)
         self._review.changed.connect(self._show)
@@ -59,8 +64,12 @@ class BulkPage(QWidget):
         if not self.isVisible():
             return
         confident, selected = self._confident(), self._selected()
-        for button, rows in ((self.confident_button, confident), (self.selected_button, selected)):
-            button.setText(f"Accept {len(rows):,}")
+        for button, rows, text in (
+            (self.confident_button, confident, "Accept {:,}"),
+            (self.selected_button, selected, "Accept {:,}"),
+            (self.gone_button, selected, "Mark {:,} as gone"),
+        ):
+            button.setText(text.format(len(rows)))
             button.setEnabled(len(rows) > 0)
         doubtful = int(self._review.ledger.states.has(Status.REVIEW)[confident].sum())
         self.doubtful.setText(f"{doubtful:,} of them are marked for review." if doubtful else "")

@@ -209,5 +209,3 @@ class ReviewDock(Dock):
         self.tool_button.setChecked(bench is not None and self._canvas.mapTool() is bench.tool)
         self.save_button.setEnabled(bench is not None and bench.review.layer.isModified())
         self.export_button.setEnabled(layer is not None and not unaligned)
-        if bench is not None:
-            bench.queue_page.setEnabled(self.tool_button.isChecked())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from qgis.core import Qgis, QgsFeatureRequest, QgsGeometry, QgsPointXY, QgsRectangle
 from qgis.gui import QgsMapCanvas, QgsRubberBand
+from qgis.PyQt import sip
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
 
@@ -25,16 +26,18 @@ class Overlay:
         self._bands: list[QgsRubberBand] = []
         self.field = self._band(_ARROW, 1)
         self.before = self._band(_OLD, 2)
-        self.others = self._band(_OTHER, 1, Qt.PenStyle.DotLine)
+        self.others = self._band(_OTHER, 2)
+        self.others.setIcon(QgsRubberBand.IconType.ICON_X)
+        self.others.setIconSize(9)
         self.old = self._band(_OLD, 2, Qt.PenStyle.DashLine)
-        self.new = self._band(_NEW, 2)
+        self.new = self._band(_NEW, 3)
         self.arrow = self._band(_NEW, 2)
         self._hidden_at: int | None = None
 
     def remove(self) -> None:
         self.show_before(False)
         for band in self._bands:
-            self._canvas.scene().removeItem(band)
+            sip.delete(band)  # now, and not on whichever thread next collects garbage
 
     def show_building(self, rows: np.ndarray, offset: np.ndarray, others: np.ndarray) -> None:
         """Draw joined buildings where they first stood, at `offset`, and at (n, 2) `others`."""
@@ -42,7 +45,9 @@ class Overlay:
         old, new = (self._moved(shape, rows, at) for at in (np.zeros(2), offset))
         self._draw(self.old, [old])
         self._draw(self.new, [new] if shown else [])
-        self._draw(self.others, [self._moved(shape, rows, at) for at in others if shown])
+        # As marks, since several outlines at once would hide the roof.
+        marks = [self._moved(shape, rows, at).boundingBox().center() for at in others if shown]
+        self.others.setToGeometry(QgsGeometry.fromMultiPointXY(marks), self._layer.crs())
         ends = [self._to_map(one.boundingBox().center()) for one in (old, new) if shown]
         self._draw_arrows(self.arrow, np.reshape(ends, (-1, 2)))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 from qgis.gui import QgsMapCanvas
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QPushButton, QVBoxLayout, QWidget
 
 from ...core.api.align import REASONS, Reason, Status
@@ -28,8 +28,8 @@ _STATUSES = {
     Status.NO_IMAGERY: "No imagery",
 }
 _GESTURES = (
-    "Drag a building: it snaps to its roof, unless Shift is held. Click one to align it. "
-    "Arrow keys nudge; Ctrl+Z undoes."
+    "Yellow is where it is, dashed where it was. Drag a building and it snaps to its roof, unless "
+    "Shift is held. Click one to align it. Arrow keys nudge; Ctrl+Z undoes."
 )
 
 
@@ -42,6 +42,8 @@ def _choices(*items: tuple[str, object]) -> QComboBox:
 
 
 class QueuePage(QWidget):
+    filtered = pyqtSignal()
+
     def __init__(self, canvas: QgsMapCanvas, reviewer: Reviewer) -> None:
         super().__init__()
         self._canvas, self._reviewer = canvas, reviewer
@@ -109,7 +111,7 @@ class QueuePage(QWidget):
         queue.reason = Reason(chosen) if isinstance(chosen, str) else None
         if queue.current is None or not queue.waiting()[queue.current]:
             self._reviewer.next()
-        self._canvas.setFocus()
+        self.filtered.emit()
         self._show()
 
     def _show(self) -> None:
@@ -121,13 +123,15 @@ class QueuePage(QWidget):
         self.news.setText("Working…" if reviewer.is_busy else reviewer.news)
         in_hand = reviewer.status is not None
         for letter, button in self.buttons.items():
-            button.setEnabled(in_hand or letter in "FPN")
-        self.buttons["D"].setEnabled(in_hand and len(reviewer.joined) > 1)
+            button.setEnabled(reviewer.active and (in_hand or letter in "FPN"))
+        self.buttons["D"].setEnabled(reviewer.active and in_hand and len(reviewer.joined) > 1)
         self.buttons["D"].setChecked(reviewer.alone)
         self.buttons["F"].setChecked(reviewer.overlay.shows_before)
 
     def _describe_building(self, left: int) -> str:
         reviewer, status = self._reviewer, self._reviewer.status
+        if left and not reviewer.active:
+            return "Press Review to go on."
         if status is None:
             return "Press N for the next building." if left else "Nothing is left. Save and export."
         states, row = reviewer.ledger.states, reviewer.queue.current

@@ -57,7 +57,7 @@ class Reviewer(QObject):
         self.joined, self.alone = np.zeros(0, int), False
         self.positions, self.shown = _NO_OFFSETS, 0
         self.news = ""
-        self._active = False
+        self.active = False
         self._dragged_to: np.ndarray | None = None
         self._nudges = np.zeros(2)
         self._acting, self._looking = Relay(), Relay()
@@ -101,7 +101,7 @@ class Reviewer(QObject):
 
     def set_active(self, active: bool) -> None:
         """The building in hand is drawn only while the map tool is on."""
-        self._active = active
+        self.active = active
         self.overlay.show_before(False)
         if active and self.status is None:
             self.next()
@@ -181,17 +181,17 @@ class Reviewer(QObject):
     def drop(self, row: int, snap: bool) -> None:
         self._decide(Decision(row, Status.MANUAL, self.offset, snap, self.alone))
 
-    def accept_all(self, rows: np.ndarray) -> None:
+    def decide_all(self, rows: np.ndarray, status: Status) -> None:
         def move_on() -> None:
-            if self.status in DECIDED and self._active:
+            if self.status in DECIDED and self.active:
                 self.next()
 
         if not self.is_busy:
-            self._act(self.review.accept_all(rows), move_on)
+            self._act(self.review.decide_all(rows, status), move_on)
             self.redraw()
 
     def redraw(self) -> None:
-        if self._active and self.status is not None:
+        if self.active and self.status is not None:
             self.overlay.show_building(self.moving, self.offset, self.positions)
         else:
             self.overlay.hide_building()
@@ -259,7 +259,7 @@ class Reviewer(QObject):
             self.news = ""
             self.review.catch_up()
             row = self._row_of_step.get(step)
-            if self._active and row is not None:
+            if self.active and row is not None:
                 self.pick(row, centre=True)
         self.updated.emit()
 

@@ -31,9 +31,10 @@ class Workbench(QTabWidget):
         for page in (self.queue_page, self.bulk_page, self.offsets_page):
             page.layout().setContentsMargins(0, 6, 0, 0)
         self.addTab(self.queue_page, "Queue")
-        self.addTab(self.bulk_page, "Accept many")
+        self.addTab(self.bulk_page, "In bulk")
         self.addTab(self.offsets_page, "Offsets")
         self.currentChanged.connect(self._return_keys)
+        self.queue_page.filtered.connect(self._resume)
 
     def shut_down(self) -> None:
         self._canvas.unsetMapTool(self.tool)
@@ -45,6 +46,12 @@ class Workbench(QTabWidget):
 
     def _set_teaching(self, teaches: bool) -> None:
         self.review.teaches = teaches
+        self._return_keys()
+
+    def _resume(self) -> None:
+        """A selection is made with another tool, so choosing it brings this one back."""
+        if self._canvas.mapTool() is not self.tool:
+            self._canvas.setMapTool(self.tool)
         self._return_keys()
 
     def _return_keys(self) -> None:

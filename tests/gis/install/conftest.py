@@ -79,7 +79,6 @@ def proxy(wheels):
         chosen = {"Enabled": True, "Type": "HttpProxy", "Host": host, "Port": port}
         for key, value in {**chosen, "User": "ayşe", "Password": "p@ss word"}.items():
             QgsSettings().setValue(f"proxy/proxy{key}", value)
-        QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()
         yield server.requests
         QgsSettings().remove("proxy")
         QgsNetworkAccessManager.instance().setupDefaultProxyAndCache()

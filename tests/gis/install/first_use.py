@@ -29,7 +29,6 @@ def play(analyst):
     project.addMapLayer(QgsVectorLayer(str(Path("footprints.gpkg").resolve()), "Footprints"))
 
     engine, started = analyst.open_dock("Engine"), time.monotonic()
-    print(engine.size_note.text())
     engine.packages.setText(os.environ.get("PACKAGES", ""))
     analyst.click(engine.install_button)
     analyst.wait_until(lambda: time.monotonic() > started + 5)

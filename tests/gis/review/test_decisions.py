@@ -101,10 +101,10 @@ def test_realigning_drops_a_decision_and_touches_nothing_else(review, sample, ho
 def test_bulk_acceptance_takes_whole_terraces_and_spares_decisions(review, terrace, house):
     decide(review, house, Status.REJECTED)
     chosen = review.open_rows(review.ledger.ids[[terrace[0], house]].tolist())
-    review.write(review.accept_all(chosen).result())
+    review.write(review.decide_all(chosen, Status.ACCEPTED).result())
     assert np.flatnonzero(Result(review.layer)["rp_status"] == "accepted").tolist() == list(terrace)
     assert len(review.open_rows(least_confidence=1.01)) == 0
-    review.write(review.accept_all(review.open_rows()).result())
+    review.write(review.decide_all(review.open_rows(), Status.ACCEPTED).result())
     assert np.flatnonzero(Result(review.layer)["rp_status"] != "accepted").tolist() == [house]
     assert review.layer.undoStack().count() == 3
 
