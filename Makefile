@@ -3,7 +3,7 @@ RUN := scripts/run
 BENCH ?= $(patsubst tests/benchmarks/bench_%.py,%,$(sort $(wildcard tests/benchmarks/bench_*.py)))
 GUI ?= $(patsubst tests/gui/scenario_%.py,%,$(sort $(wildcard tests/gui/scenario_*.py)))
 
-.PHONY: env demo test gui-test lint bench package
+.PHONY: env demo test gui-test lint bench package check-cuda
 
 env:
 	@python3 scripts/environment.py
@@ -26,6 +26,9 @@ lint:
 
 bench:
 	set -e; for name in $(BENCH); do $(RUN) python tests/benchmarks/bench_$$name.py; done
+
+check-cuda:
+	$(RUN) python -m roofpin.scripts.check_cuda
 
 package:
 	python3 scripts/package.py

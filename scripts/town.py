@@ -9,10 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
-from osgeo import gdal, ogr, osr
 from shapely import affinity
-
-gdal.UseExceptions()
 
 EPSG = 32637
 CORNER = np.array([400_000.0, 4_100_000.0])  # the south-west one
@@ -45,6 +42,9 @@ class Town:
         return np.array([affinity.translate(r, *xy) for r, xy in zip(self.roofs, offsets)])
 
     def write_image(self, path: Path) -> Path:
+        from osgeo import gdal  # only here, so that a server without GDAL can make a town
+
+        gdal.UseExceptions()
         height, width, _ = self.image.shape
         top = CORNER[1] + height * self.resolution
         with gdal.GetDriverByName("GTiff").Create(path, width, height, 3, gdal.GDT_Byte) as raster:
@@ -56,6 +56,9 @@ class Town:
 
 def write_footprints(path: Path, shapes: np.ndarray) -> Path:
     """A GeoPackage in the town's CRS, with the shapes numbered from 0 in the field `bid`."""
+    from osgeo import ogr, osr
+
+    ogr.UseExceptions()
     crs = osr.SpatialReference()
     crs.ImportFromEPSG(EPSG)
     path.unlink(missing_ok=True)

@@ -91,7 +91,7 @@ class Posterior:
 
 def infer(request: Solve, neighbours: Neighbours, crowding: Crowding, job: Job) -> Posterior:
     def tensor(values: Any) -> Tensor:
-        return torch.as_tensor(values.T.copy(), device=job.device).float()
+        return torch.from_numpy(values.T.copy()).float().to(job.device)
 
     evidence, fixed = request.evidence, tensor(request.fixed)
     guide = tensor(request.guide.mean), tensor(request.guide.spread)

@@ -27,7 +27,7 @@ _NO_MATCH = 0.55  # the neighbourhood's mean agreement below which nothing is pa
 _BLEND = 0.3  # of a building's width: peaks this near each other are blended
 _SETTLED_SPREAD = 1.2  # metres
 _SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.1
-_MISMATCHED_SIDE = 0.0
+_NUDGED, _PUSHED = 0.05, 0.15  # of a building's width
 
 
 def solve(request: Solve, job: Job) -> Solution:
@@ -53,7 +53,7 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
     reach = np.hypot(*wanted.T)
     wanted = within(wanted, request.max_shift)
     wanted[decided] = request.fixed[decided]
-    agreed, absent = _numpy(agreement), _numpy(posterior.absent)
+    agreed = _numpy(agreement)
     give = (1.02 - agreed) * ~(decided | _numpy(fits).astype(bool))  # the doubtful give way
     offsets = separate(site, wanted, give, request.max_shift)
     displaced = np.hypot(*(offsets - wanted).T) / widths
@@ -67,16 +67,16 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
     }
     confidence = 1 / (1 + np.exp(-sum(weight * signs[name] for name, weight in WEIGHTS.items())))
     confidence[decided] = 1
-    top = posterior.chance.argmax(0, keepdim=True)
     doubtful = (confidence < PASS_CONFIDENCE) | (agreed < _OWN_AGREEMENT)
+    likeliest = posterior.chance.argmax(0, keepdim=True)
+    has_bare_side = _numpy(posterior.candidates.weakest_side.gather(0, likeliest)[0]) < 0
+    limit = min(request.max_shift, request.search.max_shift - request.search.coarse)
     reasons = {
         Reason.NO_MATCH: nearby < _NO_MATCH,
-        Reason.NO_ROOF: absent > _NO_ROOF,
-        Reason.AT_LIMIT: reach
-        > min(request.max_shift, request.search.max_shift - request.search.coarse),
-        Reason.OVERLAP: (displaced > 0.15) | doubtful & (displaced > 0.05),
-        Reason.SHAPE_MISMATCH: doubtful
-        & (_numpy(posterior.candidates.weakest_side.gather(0, top)[0]) < _MISMATCHED_SIDE),
+        Reason.NO_ROOF: _numpy(posterior.absent) > _NO_ROOF,
+        Reason.AT_LIMIT: reach > limit,
+        Reason.OVERLAP: displaced > np.where(doubtful, _NUDGED, _PUSHED),
+        Reason.SHAPE_MISMATCH: doubtful & has_bare_side,
         Reason.AMBIGUOUS: doubtful,
     }
     reasons = {reason: holds & ~decided for reason, holds in reasons.items()}

@@ -1,9 +1,11 @@
 """Running the algorithms as Processing does."""
 
+from osgeo import gdal
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingFeedback, QgsProject
 
 from roofpin.gis.provider import Provider
 
+gdal.UseExceptions()
 _kept_alive = []
 
 
