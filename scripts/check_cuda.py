@@ -108,9 +108,8 @@ def main() -> int:
     for name, check in checks.items():
         (expected, cpu_speed), (found, speed) = check(Job(CPU)), check(Job(device))
         agreed.append(np.mean(np.hypot(*(found - expected).T) < 0.25))
-        print(
-            f"{name}: {agreed[-1]:.1%} within 0.25 m; CPU {cpu_speed}; {device_name(device)} {speed}"
-        )
+        print(f"{name}: {agreed[-1]:.1%} agree within 0.25 m")
+        print(f"  CPU: {cpu_speed}; {device_name(device)}: {speed}")
     if device == CPU:
         print("No working CUDA device was found, so the CPU was compared with itself.")
     return int(device == CPU or min(agreed) < 0.9)

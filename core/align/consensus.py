@@ -12,7 +12,7 @@ from .separation import within
 from .verdict import judged
 
 _AGREEMENT = 2.0  # metres
-_PLAUSIBLE = 0.3
+_LEAST_DENSITY, _LEAST_SHARE = 0.3, 0.7  # to pass, with a prior and without
 _QUORUM = 0.25  # the least weighted share of buildings that makes a shift the layer's own
 _MOST_SEEDS = 500
 
@@ -37,7 +37,8 @@ def solve_singly(request: Solve, job: Job) -> Solution:
     confidence[decided[:, 0]] = 1
     offsets = np.where(decided, offsets, within(offsets, request.max_shift))
     offsets[(np.hypot(*offsets.T) < request.min_shift) & ~decided[:, 0]] = 0
-    return judged(offsets, confidence, {Reason.UNUSUAL: confidence < _PLAUSIBLE})
+    least = np.where(np.isfinite(density), _LEAST_DENSITY, _LEAST_SHARE)
+    return judged(offsets, confidence, {Reason.UNUSUAL: confidence < least})
 
 
 def unite(request: Unite, job: Job) -> Solution:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -141,10 +142,10 @@ class Footprints:
 
     def batches(self, feedback: QgsFeedback | None) -> Iterator[list[QgsFeature]]:
         """The chosen features, whole."""
-        return _batched(self._source.getFeatures(self._request()), feedback)
+        return _batched(self._features(self._request()), feedback)
 
     def read(self, crs: QgsCoordinateReferenceSystem, feedback: QgsFeedback | None) -> Reading:
-        return self._read(self._source.getFeatures(self._slim(self._request())), crs, feedback)
+        return self._read(self._features(self._slim(self._request())), crs, feedback)
 
     def read_others(
         self,
@@ -159,12 +160,17 @@ class Footprints:
         def others() -> Iterator[QgsFeature]:
             for area in areas:
                 request = QgsFeatureRequest(to_own.transformBoundingBox(area))
-                for feature in self._source.getFeatures(self._slim(request)):
+                for feature in self._features(self._slim(request)):
                     if feature.id() not in known:
                         known.add(feature.id())
                         yield feature
 
         return self._read(others(), crs, feedback)
+
+    def _features(self, request: QgsFeatureRequest) -> Iterator[QgsFeature]:
+        # An iterator that an error leaves open crashes QGIS if its source is collected first.
+        with contextlib.closing(self._source.getFeatures(request)) as features:
+            yield from features
 
     def _request(self) -> QgsFeatureRequest:
         request = QgsFeatureRequest()

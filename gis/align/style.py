@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from qgis.core import (
+    Qgis,
     QgsCategorizedSymbolRenderer,
     QgsFillSymbol,
     QgsRendererCategory,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtGui import QColor
 
 from ...core.api.align import Status
 from . import fields
@@ -40,3 +42,6 @@ def style_by_status(layer: QgsVectorLayer) -> None:
             QgsRendererCategory(status.value, QgsFillSymbol.createSimple(look), label)
         )
     layer.setRenderer(QgsCategorizedSymbolRenderer(fields.STATUS, categories))
+    # QGIS's opaque yellow would hide the roofs under a selection.
+    layer.selectionProperties().setSelectionRenderingMode(Qgis.SelectionRenderingMode.CustomColor)
+    layer.selectionProperties().setSelectionColor(QColor(255, 255, 0, 50))
