@@ -92,7 +92,7 @@ def render(town: Town, shot: Shot) -> np.ndarray:
         return (places - CORNER) / town.resolution * [1, -1] + [0, len(town.image)]
 
     rings = [to_pixels(shapely.get_coordinates(roof)) for roof in town.roofs]
-    built = np.any([fill([ring], town.image.shape) for ring in rings], axis=0)
+    built = fill(rings, town.image.shape)
     rays = shot.rays()
     descent = np.maximum(-rays[:, 2:], 1e-3)
     places = [*shot.place, shot.height] + rays * max(shot.height - WALL_METRES, 0) / descent

@@ -23,6 +23,11 @@ _TILE_CELLS = 24  # small tiles keep attention cheap, and look as much like a ph
 _TILE_MARGIN = 2
 _DIMENSIONS = 160
 _WHITENING = 0.75  # 0 leaves the principal components as they are; 1 makes them equal
+_TINT_WEIGHTS = (
+    0.175,
+    0.35,
+    0.35,
+)  # of lightness and the two colour axes, beside a unit descriptor
 _FINEST_CELLS = 72
 _COARSEST_FINE_CELL_METRES = 14.0
 _LEVEL_RATIO = 1.8
@@ -81,6 +86,17 @@ def describe(features: torch.Tensor, mean: torch.Tensor, basis: torch.Tensor) ->
     return functional.normalize((features - mean) @ basis, dim=-1)
 
 
+def tints(rgb: np.ndarray, valid: torch.Tensor) -> torch.Tensor:
+    """Each cell's colour beside the picture's own mean, for the (rows, columns) grid of `valid`.
+
+    DINOv2 says little of colour, which is often all that tells one row of houses from the next.
+    """
+    lab = cv2.cvtColor(resize(rgb, valid.shape[::-1]), cv2.COLOR_RGB2LAB)
+    cells = torch.from_numpy(lab).to(valid.device, torch.float32)
+    deviations = (cells - cells[valid].mean(dim=0)) / (cells[valid].std(dim=0, correction=0) + 3)
+    return 2 * torch.tanh(deviations / 2) * cells.new_tensor(_TINT_WEIGHTS) * valid[..., None]
+
+
 def compare(descriptors: torch.Tensor, place: np.ndarray, others: torch.Tensor) -> np.ndarray:
     """How much each cell of `others` looks like `descriptors` around `place`, in deviations.
 
@@ -103,6 +119,7 @@ class Level:
     """The area's (rows, columns, n) descriptors at one scale; zero where there is no imagery."""
 
     descriptors: torch.Tensor
+    tints: torch.Tensor
     basis: torch.Tensor
     to_pixels: np.ndarray  # (3, 3), from cells
 
@@ -149,7 +166,8 @@ class Overhead:
         kept = variances[-_DIMENSIONS:].clamp(min=1e-3 * float(variances[-1]) + 1e-6)
         basis = axes[:, -_DIMENSIONS:] * (kept + kept[0]) ** (-_WHITENING / 2)
         descriptors = describe(features, mean, basis) * valid[..., None]
-        return Level(descriptors, basis, scaling(*self._size(0) / grid))
+        colours = tints(self._pyramid[0], valid)
+        return Level(descriptors, colours, basis, scaling(*self._size(0) / grid))
 
     def overview(self, job: Job) -> Level:
         return self.level(self.scales[-3], job)

@@ -12,7 +12,7 @@ import torch
 from torch.nn import functional
 
 from ..engine.job import Job
-from .features import PATCH, Encoder, Level, Overhead, describe, grid_for
+from .features import PATCH, Encoder, Level, Overhead, describe, grid_for, tints
 from .pictures import cell_centres, peaks, project, resize, rotation, scaling, stretch, translation
 from .poses import Lens, Pose, distinct, is_near
 
@@ -83,6 +83,8 @@ def _search_level(
 ) -> list[Pose]:
     features = photo.turned(cells)
     descriptors = describe(features, features.mean(dim=(0, 1, 2)), level.basis)
+    colours = tints(photo.rgb, torch.ones_like(features[0, ..., 0], dtype=torch.bool))
+    area = torch.cat([level.descriptors, level.tints], dim=-1)
     grid = np.array([features.shape[2], features.shape[1]])
     points = (cell_centres(*grid) * photo.size / grid).reshape(-1, 2)
     matrices: list[np.ndarray] = []
@@ -92,7 +94,8 @@ def _search_level(
         headings = [heading for heading in hints.headings if round(heading / 90) % 4 == turn]
         if not headings:
             continue
-        maps = _ShiftedMaps(descriptors[turn], level, reach=int(1.3 * max(spans)))
+        ours = torch.cat([descriptors[turn], colours], dim=-1)
+        maps = _ShiftedMaps(ours, area, reach=int(1.3 * max(spans)))
         for lens in hints.lenses:
             job.progress(0.7, "Placing the photo")
             flat = lens.to_ground(photo.size)
@@ -125,10 +128,10 @@ def _search_level(
 class _ShiftedMaps:
     """Each photo cell's likeness to the whole area, readable at any shift up to `reach` cells."""
 
-    def __init__(self, descriptors: torch.Tensor, level: Level, reach: int) -> None:
+    def __init__(self, photo: torch.Tensor, area: torch.Tensor, reach: int) -> None:
         self._reach = reach
-        rows, columns, _ = level.descriptors.shape
-        maps = descriptors.flatten(0, 1) @ level.descriptors.flatten(0, 1).T
+        rows, columns, _ = area.shape
+        maps = photo.flatten(0, 1) @ area.flatten(0, 1).T
         padded = functional.pad(maps.view(-1, rows, columns), (reach,) * 4)
         self._windows = padded.unfold(1, rows, 1).unfold(2, columns, 1)
 

@@ -13,7 +13,7 @@ from .pictures import cell_centres, corners, project, resize, scaling, translati
 from .pose_search import Hints, PhotoFeatures, search_poses
 from .poses import Pose, distinct
 
-_ROUGH_POSES = 6
+_ROUGH_POSES = 8
 _CHECK_CELLS = 17
 _FINE_CELLS = 26
 _MARGIN = 1  # cells of imagery drawn around the photo's own

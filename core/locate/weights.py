@@ -38,7 +38,7 @@ def load_pretrained(architecture: str, model: HubModel, chosen: str, job: Job) -
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         try:
-            network, report = getattr(transformers, architecture).from_pretrained(  # nosec B615
+            network, report = getattr(transformers, architecture).from_pretrained(
                 folder, local_files_only=True, use_safetensors=True, output_loading_info=True
             )
         except Exception as error:
@@ -70,7 +70,7 @@ def download(model: HubModel, job: Job) -> None:
     job.progress(0, text)
     try:
         for name in MODEL_FILES:
-            huggingface_hub.hf_hub_download(  # nosec B615
+            huggingface_hub.hf_hub_download(
                 model.repository,
                 name,
                 revision=model.revision,

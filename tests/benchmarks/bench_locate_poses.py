@@ -23,7 +23,7 @@ def main(folder):
         drone = Shot.from_the_air(roof, 77 * number, (-90, -60, -40)[number % 3])
         street = Shot.from_the_street(roof, panorama=number % 2 == 1)
         cases = {
-            drone: [("drone", SPOILED, {})],
+            drone: [("drone", SPOILED, {}), ("drone", None, {})],
             street: [
                 ("street, with footprints", SPOILED, footprints),
                 ("street", SPOILED, {}),
@@ -34,15 +34,17 @@ def main(folder):
         for shot, trials in cases.items():
             pixels = render(scene.town, shot)
             for name, errors, options in trials:
-                photo = write_photo(folder / "photo.jpg", pixels, shot.spoiled(*errors, number))
+                recorded = errors and shot.spoiled(*errors, number)
+                photo = write_photo(folder / "photo.jpg", pixels, recorded)
                 features = scene.locate(PHOTO=photo, CLICKS=clicks(shot.click_on(roof)), **options)
                 rows[name, errors].append([iou(feature, roof) for feature in features] or [0])
     print("| View | Pose error | Right first | Right among three | Mean IoU of the first |")
     print("| --- | --- | --- | --- | --- |")
-    for (name, (metres, degrees)), results in rows.items():
+    for (name, errors), results in rows.items():
         first, best = np.array([(found[0], max(found)) for found in results]).T
         counts = f"{(first > 0.5).sum()} of {HOUSES} | {(best > 0.5).sum()} of {HOUSES}"
-        print(f"| {name} | {metres} m, {degrees}° | {counts} | {first.mean():.2f} |")
+        error = "{} m, {}°".format(*errors) if errors else "no tags"
+        print(f"| {name} | {error} | {counts} | {first.mean():.2f} |")
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ import numpy as np
 import qgis.utils
 import shapely
 from qgis.core import QgsField, QgsPointXY, QgsProject, QgsRasterLayer, QgsVectorLayer
-from qgis.PyQt.QtCore import QMimeData, QPointF, Qt, QUrl, QVariant
-from qgis.PyQt.QtGui import QDragEnterEvent, QDropEvent
+from qgis.PyQt.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl, QVariant
+from qgis.PyQt.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication
 
@@ -40,9 +40,12 @@ def click_photo(analyst, dock, click):
     assert not analyst.messages()
 
 
+def pixel_of(analyst, x, y):
+    return analyst.canvas.getCoordinateTransform().transform(QgsPointXY(x, y)).toQPointF().toPoint()
+
+
 def click_map(analyst, x, y, button=LEFT):
-    place = analyst.canvas.getCoordinateTransform().transform(QgsPointXY(x, y))
-    QTest.mouseClick(analyst.canvas.viewport(), button, pos=place.toQPointF().toPoint())
+    QTest.mouseClick(analyst.canvas.viewport(), button, pos=pixel_of(analyst, x, y))
 
 
 def press(widget, key):
@@ -127,6 +130,7 @@ def play(analyst):
     click_photo(analyst, dock, (400, 300))
     analyst.screenshot("7-elsewhere")
     assert "No confident match" in dock.status.text()
+    draw_an_area_and_zoom(analyst, dock, scene)
 
     analyst.click(dock.browser.forward)
     set_the_camera(analyst, dock, house, street)
@@ -198,6 +202,29 @@ def tie_a_street_photo(analyst, dock, scene, house, street):
     on_disk = QgsVectorLayer(str(analyst.folder / "located.gpkg"))
     assert [feature["damage"] for feature in on_disk.getFeatures()][1] == "cracked wall"
     assert not results.isEditable()
+
+
+def draw_an_area_and_zoom(analyst, dock, scene):
+    analyst.click(dock.area_bar.draw)
+    west, south, east, north = scene.roof.buffer(40).bounds
+    viewport = analyst.canvas.viewport()
+    start, end = (pixel_of(analyst, *corner) for corner in ((west, north), (east, south)))
+    QTest.mousePress(viewport, LEFT, pos=start)
+    QTest.mouseRelease(viewport, LEFT, pos=end)
+    assert abs(dock.finder.area.xMinimum() - west) < 1
+    assert abs(dock.finder.area.yMinimum() - south) < 1
+    analyst.wait_until(lambda: dock.picker.finding)  # the last click is repeated there
+    analyst.click(dock.area_bar.visible)
+    assert dock.finder.area.contains(dock.finder.imagery.extent.buffered(-1))
+
+    before, middle = dock.view.transform().m11(), QPointF(dock.view.rect().center())
+    turn = QPoint(), QPoint(0, 480), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
+    wheel = QWheelEvent(middle, middle, *turn, Qt.ScrollPhase.NoScrollPhase, False)
+    QApplication.sendEvent(dock.view.viewport(), wheel)
+    assert dock.view.transform().m11() > 2 * before
+    dock.view.centerOn(500, 380)
+    click_photo(analyst, dock, (500, 380))
+    assert np.abs(np.subtract(dock.picker.finding.click, (500, 380))).max() < 1.5
 
 
 def set_the_camera(analyst, dock, house, street):
