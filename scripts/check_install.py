@@ -11,6 +11,8 @@ import subprocess
 import sys
 import tempfile
 
+import numpy as np
+
 from .check_qgis import ROOT, run_desktop, stock_qgis, variables_in
 from .package import write_package
 from .town import make_town, write_footprints
@@ -22,7 +24,7 @@ def main() -> None:
     folder.mkdir(parents=True)
     town = make_town()
     town.write_image(folder / "imagery.tif")
-    write_footprints(folder / "footprints.gpkg", town.displaced([-4, -3]))
+    write_footprints(folder / "footprints.gpkg", town.displaced(np.array([-4, -3])))
     write_package(folder / "roofpin.zip")
     with tempfile.TemporaryDirectory(prefix="Profil İslahiye (yeni) ") as home:
         variables = variables_in(stock_qgis(), QGIS_CUSTOM_CONFIG_PATH=home)

@@ -11,9 +11,6 @@ from pathlib import Path
 from .environment import CACHE, ROOT, micromamba, run
 
 OLDEST = "3.34"
-_TOOLS = "hypothesis psutil pytest pytest-qgis pytest-qt uv detect-secrets"
-# With which the tests make their scenes. Without its pin, pip would replace QGIS's NumPy.
-_SCENE_MAKERS = "numpy<2 opencv-python-headless shapely>=2.1 scipy pillow"
 _SHOW_VARIABLES = """
 for activation in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do source "$activation" >&2; done
 python -c 'import json, os; print(json.dumps(dict(os.environ)))'
@@ -24,7 +21,7 @@ def stock_qgis() -> Path:
     """An environment with that QGIS and no torch; built on first use."""
     prefix = CACHE / f"qgis-{OLDEST}"
     if not (prefix / "bin" / "qgis").exists():
-        packages = [f"qgis={OLDEST}", "libopenblas", "pip"]
+        packages = [f"qgis={OLDEST}", "libopenblas"]
         run(micromamba(), "create", "--yes", "-p", prefix, "-c", "conda-forge", *packages)
     return prefix
 
@@ -60,10 +57,10 @@ def run_desktop(script: Path, variables: dict[str, str], folder: Path) -> None:
 def main() -> None:
     prefix = stock_qgis()
     variables, tools = variables_in(prefix), CACHE / f"qgis-{OLDEST}-tools"
-    # Beside that environment and not in it, so that it stays as a user would have it.
-    if not tools.exists():
-        pip = [prefix / "bin" / "python", "-m", "pip", "install", "--quiet", "--target", tools]
-        subprocess.run([*pip, *_TOOLS.split(), *_SCENE_MAKERS.split()], env=variables, check=True)
+    # The tests' own packages go beside that environment, so that it stays as a user would have it.
+    # That QGIS was built for NumPy 1.
+    requirements: list[str | Path] = ["--requirements", ROOT / "requirements-dev.txt", "numpy<2"]
+    run("uv", "pip", "install", "-q", "--python", prefix, "--target", tools, *requirements)
     paths = [ROOT / ".dev", ROOT / "tests", variables["PYTHONPATH"], tools]
     variables["PYTHONPATH"] = os.pathsep.join(map(str, paths))
     command = sys.argv[1:] or ["python", "-m", "pytest", "-q", "tests/gis", "tests/test_package.py"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import functools
 import math
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -103,7 +104,7 @@ class Application:
                 area = move.before.boundingBox()
                 area.combineExtentWith(move.feature.geometry().boundingBox())
                 candidates = [by_id[fid] for fid in by_place.intersects(area) if fid in by_id]
-                candidates.sort(key=lambda one, move=move: self._unlikeness(one, move.feature))
+                candidates.sort(key=functools.partial(self._unlikeness, move.feature))
             target = _first_like(candidates, move.before, move.tolerance)
             if target is not None and by_id.pop(target.id(), None) is not None:
                 matched.append((move, target))
@@ -147,7 +148,7 @@ class Application:
                 moves.append(Move(feature, offset, before, math.hypot(x, y) / math.hypot(*offset)))
         return moves
 
-    def _unlikeness(self, original: QgsFeature, moved: QgsFeature) -> tuple[int, bool]:
+    def _unlikeness(self, moved: QgsFeature, original: QgsFeature) -> tuple[int, bool]:
         """Tells apart features that were drawn on top of each other."""
         differing = sum(original[name] != moved[name] for name in self._shared)
         return differing, original.id() != moved[fields.SOURCE_ID]

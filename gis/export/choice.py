@@ -18,7 +18,7 @@ class Choice(enum.Enum):
     CONFIRMED = "Confirmed by a person"
 
 
-_STATUSES = {
+_STATUSES: dict[Choice, list[Status]] = {
     Choice.STANDING: [status for status in Status if status is not Status.GONE],
     Choice.TRUSTED: [*PLACED, Status.ALIGNED, Status.UNCHANGED],
     Choice.CONFIRMED: list(PLACED),

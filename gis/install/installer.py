@@ -19,7 +19,6 @@ from ..settings import INTERPRETER, profile_folder
 from . import uv
 from .plan import Plan
 
-_PYTHON = ">=3.11,<3.14"
 _POLL_SECONDS = 0.2
 _GIGABYTE = 1e9
 
@@ -91,7 +90,7 @@ class _Build:
         # Built where it will stay, since an environment cannot be moved.
         environment = Path(tempfile.mkdtemp(prefix="env-", dir=self._home))
         python = environment / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
-        venv = [program, "venv", "--no-project", "--python", _PYTHON, str(environment)]
+        venv = [program, "venv", "--no-project", "--python", self._plan.python, str(environment)]
         self._step("Preparing Python", [*venv, *self._python_options()])
         self._install_packages([program, "pip", "install", "--python", str(python)])
         self._step("Checking", [str(python), "-I", "-c", f"import {', '.join(self._plan.modules)}"])

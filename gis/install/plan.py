@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import sys
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from ..settings import PLUGIN_ROOT
 
 PYPI = "https://pypi.org/simple"
 # Gigabytes to download, and on disk, for PyTorch without and with CUDA.
-_SIZES = {False: (0.4, 1.5), True: (3.2, 6.5)}
+_SIZES = {False: (0.4, 1.5), True: (3.4, 6.5)}
 
 
 def has_nvidia_gpu() -> bool:
@@ -41,6 +42,14 @@ class Plan:
                 f"{self.packages} is not a folder; give a folder of wheels or an index's address."
             )
         return Path(self.packages).resolve()
+
+    @property
+    def python(self) -> str:
+        """The versions that will do. Wheels in a folder were fetched for one of them."""
+        source = self.source
+        names = [wheel.name for wheel in source.glob("torch-*")] if isinstance(source, Path) else []
+        tag = re.search(r"-cp3(\d+)-", " ".join(names))
+        return f"3.{tag[1]}" if tag else ">=3.11,<3.14"
 
     @property
     def gigabytes_on_disk(self) -> float:

@@ -84,8 +84,9 @@ def _download(address: str, feedback: QgsFeedback) -> bytes:
     failure = download.get(request, True, feedback)
     check_cancelled(feedback)
     if failure != QgsBlockingNetworkRequest.ErrorCode.NoError:
+        cause = re.sub(r"//[^/\s]*@", "//", download.errorMessage())  # without a mirror's password
         raise EngineError(
-            f"Nothing could be downloaded from {QUrl(address).host()} ({download.errorMessage()}); "
+            f"Nothing could be downloaded from {QUrl(address).host()} ({cause}); "
             "check the connection, and the proxy in Settings > Options > Network."
         )
     return download.reply().content().data()

@@ -42,7 +42,8 @@ class ApplyBox(QGroupBox):
             self._task.cancel()
 
     def _check(self) -> None:
-        result, project = self._result, QgsProject.instance()
+        result: QgsVectorLayer = self._result  # without one, this box is hidden
+        project = QgsProject.instance()
         choice = Choice.TRUSTED if self.with_passed.isChecked() else Choice.CONFIRMED
         original = self.original.currentLayer() or original_of(result, project)
         self.outcome.clear()

@@ -7,6 +7,7 @@ from typing import Any
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QFormLayout, QVBoxLayout, QWidget
 
+from ...core.api.errors import RoofPinError
 from ...gis.align import fields
 from ..align.form import layer_picker
 from ..dock import Dock, TaskBar
@@ -47,5 +48,8 @@ class ExportDock(Dock):
             self.result.setLayer(layer)
 
     def _take_layer(self) -> None:
-        for box in (self.file_box, self.apply_box):
-            box.set_result(self.result.currentLayer())
+        try:
+            for box in (self.file_box, self.apply_box):
+                box.set_result(self.result.currentLayer())
+        except RoofPinError as error:
+            self.show_error(error)

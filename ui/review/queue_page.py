@@ -143,5 +143,7 @@ class QueuePage(QWidget):
         if reviewer.shown:
             lines = [f"Other place {reviewer.shown} of {len(reviewer.positions)}: A puts it here"]
         if (others := len(reviewer.joined) - 1) > 0:
-            lines.append(f"{'Detached from' if reviewer.alone else 'Joined by walls to'} {others}")
+            lines.append(
+                f"{'Detached from' if reviewer.alone else 'Joined by walls to'} {others} more"
+            )
         return "\n".join(lines)

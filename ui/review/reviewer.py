@@ -62,7 +62,8 @@ class Reviewer(QObject):
         self._nudges = np.zeros(2)
         self._acting, self._looking = Relay(), Relay()
         self._undo_stack = review.layer.undoStack()
-        self._undo_index, self._row_of_step = self._undo_stack.index(), {}
+        self._undo_index = self._undo_stack.index()
+        self._row_of_step: dict[int | None, int | None] = {}
         self._undo_stack.indexChanged.connect(self._follow_undo)
         self._acting.failed.connect(self._fail)
         self._looking.failed.connect(self._note_failure)

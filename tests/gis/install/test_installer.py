@@ -42,6 +42,12 @@ def test_it_installs_offline_into_an_environment_of_its_own(plan, home):
     assert list(home.iterdir()) == [python.parents[1]]
 
 
+def test_a_folder_of_wheels_decides_the_version_of_python(tmp_path):
+    (tmp_path / "torch-2.9.1-cp312-cp312-win_amd64.whl").touch()
+    assert plans.Plan(False, str(tmp_path)).python == "3.12"
+    assert plans.Plan(False).python.startswith(">=3.11")
+
+
 def test_installing_again_replaces_the_environment(plan, home):
     first, second = install(plan), install(plan)
     assert first != second
@@ -88,6 +94,12 @@ def test_where_pytorch_org_is_blocked_the_index_serves(plan, proxy, wheels, monk
         install(replace(plan, packages=""))
     asked = [address for address, _ in proxy]
     assert asked.index("download.pytorch.org:443") < asked.index(f"{INDEX}/torch/")
+
+
+def test_a_mirrors_password_is_not_shown(plan, proxy):
+    with pytest.raises(EngineError, match="Nothing could be downloaded") as failure:
+        uv._download("http://ayse:hunter2@index.invalid/absent", QgsProcessingFeedback())
+    assert "hunter2" not in str(failure.value)
 
 
 def test_a_wheel_of_uv_that_is_not_the_pinned_one_is_never_run(plan, home, monkeypatch):
