@@ -4,8 +4,10 @@ Besides the data's own cases there are some made here from its true outlines.
 """
 
 import dataclasses
+import tempfile
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import shapely
@@ -113,6 +115,13 @@ def load_trials(cases=CASES + OWN_CASES):
                 phantom = np.full(len(shapes), case == "beyond")
             trials.append(_trial(folder.name, case, shapes, right, phantom, imagery, patches))
     return trials
+
+
+def town_trial(town, footprints, answers, phantom):
+    with tempfile.TemporaryDirectory() as folder:
+        layer = QgsRasterLayer(str(town.write_image(Path(folder) / "town.tif")))
+        imagery = Imagery(layer, QgsCoordinateTransformContext())
+        return _trial("town", "synthetic", footprints, answers, phantom, imagery, {})
 
 
 def _read(source, imagery):
