@@ -75,12 +75,6 @@ def write_footprints(path: Path, shapes: np.ndarray) -> Path:
     return path
 
 
-def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The IoU of each pair of shapes."""
-    shared = shapely.area(shapely.intersection(first, second))
-    return shared / (shapely.area(first) + shapely.area(second) - shared)
-
-
 def make_town(
     seed: int = 0, blocks: tuple[int, int] = (3, 4), resolution: float = 0.25, missing: float = 0
 ) -> Town:

@@ -15,15 +15,17 @@ from .separation import separate, within
 PASS_CONFIDENCE = 0.95
 # Log-odds of being on the roof per unit of each sign. tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": -2.64,
-    "agreement": 0.72,
-    "neighbours": 1.42,
+    "constant": -2.1,
+    "agreement": 0.39,
+    "precision": 0.66,
+    "neighbours": 1.89,
     "size": 0.48,
-    "displaced": -5.14,
+    "displaced": -10.56,
 }
 _OWN_AGREEMENT = 0.6  # sure neighbours are not enough to pass a group
 _NO_ROOF = 0.7  # chance of absence from which a group follows its neighbours
 _NO_MATCH = 0.55  # the neighbourhood's mean agreement below which nothing is passed
+_SOUND_NEIGHBOURHOOD = 0.85  # above this, it says nothing more about the group itself
 _BLEND = 0.3  # of a building's width: peaks this near each other are blended
 _SETTLED_SPREAD = 1.2  # metres
 _SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.1
@@ -61,7 +63,8 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
     signs = {
         "constant": np.ones(len(widths)),
         "agreement": _logit(agreed),
-        "neighbours": _logit(nearby),
+        "precision": _logit(_numpy(_precision(posterior, best, width))),
+        "neighbours": _logit(nearby.clip(max=_SOUND_NEIGHBOURHOOD)),
         "size": np.log(widths.clip(3, 20)),
         "displaced": displaced.clip(0, 0.5),
     }
@@ -114,6 +117,13 @@ def _best_offsets(posterior: Posterior, width: Tensor) -> tuple[Tensor, Tensor]:
     # Moved by a third of its width, a square keeps an IoU of 0.5.
     on_roof = torch.sigmoid(6 - 20 * torch.hypot(*(offset - best[:, None])) / width)
     return best, (chance * on_roof).sum(0)
+
+
+def _precision(posterior: Posterior, best: Tensor, width: Tensor) -> Tensor:
+    """Near 1 where the posterior is within a small share of the building's width of `best`."""
+    xx, _, yy = posterior.candidates.spread
+    squared = (posterior.offset - best[:, None]).square().sum(0) + xx + yy
+    return (posterior.chance * (-squared / (0.15 * width) ** 2).clamp(min=-30).exp()).sum(0)
 
 
 def _fits_already(posterior: Posterior, tolerance: float) -> Tensor:

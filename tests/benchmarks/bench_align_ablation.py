@@ -1,13 +1,17 @@
 """`auto` with one part taken out at a time, its IoU level by level, and its reliability."""
 
+import contextlib
+import dataclasses
 import time
 from unittest.mock import patch
 
 import numpy as np
+import shapely
 
 from roofpin.core.align import cues, prior, pyramid, separation
+from roofpin.scripts.town import CORNER, is_standing, make_town
 from support.processing import start_qgis
-from support.trials import CASES, load_trials, table
+from support.trials import CASES, load_trials, table, town_trial
 
 COLUMNS = (*CASES, "steep", "seam", "merged")
 BINS = (0, 0.2, 0.5, 0.8, 0.95, 0.99, 1.0001)
@@ -72,6 +76,30 @@ def reliability(trials):
         print(f"{low:.2f}-{high:.2f} {rows.sum():12,} {shares}")
 
 
+def special_cases():
+    """What refinement and seams are for, which the real scenes' loose outlines cannot show."""
+    town = make_town(3, (2, 3), 0.1)
+    inner = dataclasses.replace(town, roofs=shapely.buffer(town.roofs, -0.5, join_style="mitre"))
+    everyone = np.ones(len(town.roofs), bool)
+    eaves = town_trial(town, inner.displaced(town.leaning_offsets()), inner.roofs, everyone)
+    town = make_town(2, (4, 4), missing=0.15)
+    side = np.where(shapely.bounds(town.roofs)[:, :1] < CORNER[0] + 220, 1, -1)
+    razed = ~is_standing(len(town.roofs), 0.15)
+    seam = town_trial(town, town.displaced(side * town.leaning_offsets()), town.roofs, razed)
+    for title, trial, part, change in (
+        ("inside its eaves, 10 cm", eaves, "refinement", MEASURING["without refinement"]),
+        ("roofless, with a seam", seam, "seams", SOLVING["without seams"]),
+    ):
+        errors = []
+        for variant in (contextlib.nullcontext(), change):
+            with variant:
+                trial.measure()
+                trial.solve()
+            misses = trial.solution.offsets - trial.true_offsets()[trial.solving.groups]
+            errors.append(np.hypot(*misses[trial.phantom].T).mean())
+        print(f"Synthetic, {title}: {errors[0]:.2f} m off, {errors[1]:.2f} m without {part}")
+
+
 def main():
     start_qgis()
     trials = load_trials()
@@ -94,6 +122,7 @@ def main():
         for name, change in variants.items():
             with change:
                 run(name, trials, variants is MEASURING)
+    special_cases()
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ Ten buildings a scene serve as controls and are not scored in any column. The ar
 number of training steps.
 """
 
+import shutil
 import sys
 
 import numpy as np
@@ -29,8 +30,10 @@ def subset(source, bids):
 
 def ablate(scene, case, steps):
     source, folder = DATA / "align" / scene, ROOT / "build" / "bench" / "omaf" / scene
-    footprints, imagery = source / f"{case}.gpkg", source / "image.tif"
     folder.mkdir(parents=True, exist_ok=True)
+    # A copy, because QGIS opens a GeoPackage for writing to filter it.
+    footprints = shutil.copyfile(source / f"{case}.gpkg", folder / "raw.gpkg")
+    imagery = source / "image.tif"
     answers = folder / "answers.gpkg"
     answers.unlink(missing_ok=True)
     gdal.VectorTranslate(answers, source / "answers.gpkg", layers=[case]).Close()

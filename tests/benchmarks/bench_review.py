@@ -16,10 +16,10 @@ from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QWidget
 
+from roofpin.core.align.outlines import overlaps
 from roofpin.core.api.align import Status
 from roofpin.gis.align.style import style_by_status
 from roofpin.gis.review.queue import Queue
-from roofpin.scripts.town import overlaps
 from roofpin.ui.review.workbench import Workbench
 from support.data import DATA, ROOT
 from support.mosaic import write_mosaic

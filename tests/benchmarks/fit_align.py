@@ -51,18 +51,25 @@ def cue_samples(trial):
     return pad(options.nan_to_num(0, 0, 0), (0, 0, 0, 1)), pad(bias, (0, 1)), chosen, weights
 
 
-def sign_samples(trial):
+def sign_samples(trial, least_iou):
     groups = trial.solving.groups[trial.known]
     signs = torch.tensor(np.stack([trial.signs[name][groups] for name in verdict.WEIGHTS], -1))
     options = torch.stack([0 * signs, signs], 1).float()
-    chosen = torch.tensor(trial.iou[trial.known] >= 0.5).long()
-    share = 0.2 if trial.case == "beyond" else 1  # rarer in use than here
-    return (
-        options,
-        torch.zeros(len(groups), 2),
-        chosen,
-        torch.full((len(groups),), share / (len(groups) + 50)),
-    )
+    chosen = torch.tensor(trial.iou[trial.known] >= least_iou).long()
+    share = 0.1 if trial.case == "beyond" else 1  # rarer in use than here
+    weights = torch.full((len(groups),), share / (len(groups) + 50))
+    return options, torch.zeros(len(groups), 2), chosen, weights
+
+
+def fit_signs(trials):
+    """The order comes from an IoU of 0.75, so that near misses are reviewed early too, and is then
+    scaled to the chance of 0.5."""
+    fit(verdict, [sign_samples(trial, 0.75) for trial in trials])
+    signs, *rest = (torch.cat(column) for column in zip(*(sign_samples(t, 0.5) for t in trials)))
+    order = signs @ torch.tensor(list(verdict.WEIGHTS.values()))
+    offset, scale = choice_weights(torch.stack([signs[..., 0], order], -1), *rest)
+    verdict.WEIGHTS = {name: scale * weight for name, weight in verdict.WEIGHTS.items()}
+    verdict.WEIGHTS["constant"] += offset
 
 
 def fit(module, samples):
@@ -81,7 +88,7 @@ def solve_all(trials):
 def fit_both(trials):
     fit(cues, [cue_samples(t) for t in trials if t.case in ("lean", "scatter", "rough", "real")])
     solve_all(trials)
-    fit(verdict, [sign_samples(trial) for trial in trials])
+    fit_signs(trials)
 
 
 def show(title, trials):

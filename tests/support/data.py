@@ -7,6 +7,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = Path(os.environ.get("ROOFPIN_DATA", ROOT.parent / "shared")).resolve()
+# Or QGIS would leave its statistics in an .aux.xml beside each of those rasters.
+os.environ["GDAL_PAM_ENABLED"] = "NO"
 
 needs_data = pytest.mark.skipif(
     not (DATA / "align").is_dir(), reason=f"no real data at {DATA}; set ROOFPIN_DATA"

@@ -6,7 +6,6 @@ of the raster is a "no imagery here" placeholder.
 """
 
 import contextlib
-import os
 import subprocess
 import sys
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -31,7 +30,7 @@ CAPABILITIES = """<?xml version="1.0"?>
 def serving(raster):
     """Yields the server's address."""
     with subprocess.Popen(
-        [os.environ["ROOFPIN_PYTHON"], __file__, raster], stdout=subprocess.PIPE
+        [f"{sys.prefix}/bin/python", __file__, raster], stdout=subprocess.PIPE
     ) as server:
         try:
             yield f"http://127.0.0.1:{int(server.stdout.readline())}"

@@ -16,7 +16,8 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from roofpin.scripts.town import CORNER, EPSG, Town, make_town, overlaps, write_footprints
+from roofpin.core.align.outlines import overlaps
+from roofpin.scripts.town import CORNER, EPSG, Town, make_town, write_footprints
 from support.processing import run
 
 
@@ -96,7 +97,9 @@ def mixed_layer(folder, wkts, notes):
         for number, (wkt, note) in enumerate(zip(wkts, notes)):
             feature = ogr.Feature(layer.GetLayerDefn())
             feature["bid"], feature["note"] = number, note
-            feature.SetGeometry(ogr.CreateGeometryFromWkt(wkt) if wkt else None)
+            feature.SetGeometry(
+                ogr.CreateGeometryFromWkb(QgsGeometry.fromWkt(wkt).asWkb().data()) if wkt else None
+            )
             layer.CreateFeature(feature)
     return QgsVectorLayer(str(path))
 

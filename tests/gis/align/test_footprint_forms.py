@@ -88,7 +88,7 @@ def test_far_places(sample, aligned, tmp_path, crs, corner, footprint_crs, image
     }
     gdal.VectorTranslate(footprints, sample.footprints, **options).Close()
     run("align", INPUT=footprints, IMAGERY=imagery, OUTPUT=tmp_path / "out.gpkg")
-    with gdal.VectorTranslate("", tmp_path / "out.gpkg", format="MEM", dstSRS=crs) as back:
+    with gdal.VectorTranslate(tmp_path / "back.gpkg", tmp_path / "out.gpkg", dstSRS=crs) as back:
         shapes = shapely.from_wkb([bytes(f.geometry().ExportToWkb()) for f in back.GetLayer(0)])
     shapes = shapely.transform(shapes, lambda points: points - (east, north))
     assert shapely.hausdorff_distance(shapes, aligned.shapes).max() < 0.25

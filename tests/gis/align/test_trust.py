@@ -9,8 +9,8 @@ import shapely
 from qgis.core import QgsProcessingFeedback
 from shapely import affinity
 
-from roofpin.core.align.outlines import translated
-from roofpin.scripts.town import CORNER, is_standing, make_town, overlaps
+from roofpin.core.align.outlines import overlaps, translated
+from roofpin.scripts.town import CORNER, is_standing, make_town
 from support.scenes import Result, align, box, painted
 
 
