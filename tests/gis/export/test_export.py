@@ -4,10 +4,10 @@ import pytest
 from osgeo import gdal
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeedback, QgsProviderRegistry, QgsVectorLayer
 
+from roofpin.core.align.outlines import overlaps
 from roofpin.core.api.errors import CancelledError, InputError
 from roofpin.gis.export.choice import Choice, choices_for
 from roofpin.gis.export.export import Export, formats
-from roofpin.scripts.town import overlaps
 from support.review import CONTEXT, judge
 from support.scenes import Result
 

@@ -3,11 +3,12 @@ import pytest
 import shapely
 from qgis.core import QgsGeometry
 
+from roofpin.core.align.outlines import overlaps
 from roofpin.core.api.align import DECIDED, Status
 from roofpin.core.api.errors import InputError
 from roofpin.gis.review.decision import Decision
 from roofpin.gis.review.edits import save_edits
-from roofpin.scripts.town import overlaps, write_footprints
+from roofpin.scripts.town import write_footprints
 from support.processing import run
 from support.review import decide, reprojected, snapshot
 from support.scenes import Result
