@@ -53,7 +53,7 @@ class Trained:
         memory = f", {self.peak_gpu_megabytes:.0f} MB on the GPU" if self.peak_gpu_megabytes else ""
         return (
             f"Kept epoch {self.best_epoch}, with a validation Acc@0.5 of {self.accuracy:.1%} "
-            f"({self.examples_per_second:.1f} examples a second{memory})."
+            f"({self.examples_per_second:.3g} examples a second{memory})."
         )
 
 

@@ -47,8 +47,8 @@ class StreetLocator:
                 self._image, peak_leads(self._image, heat, 1, count), Verdict.GUESS, heat
             )
         bearing = self._camera.heading + self._angle(click[0] + 0.5)
-        likeness = standardised(likeness + self._colour_cues(place, likeness))
-        heat, votes = self._cast(self._station, bearing, likeness)
+        solidness = standardised(likeness + self._colour_cues(place, likeness))
+        heat, votes = self._cast(self._station, bearing, likeness, solidness)
         total = max(heat.sum() + votes.sum(), 1e-30)
         leads = [
             self._footprint_lead(index, votes[index] / total)
@@ -94,10 +94,11 @@ class StreetLocator:
         return np.exp(-metres / _USUAL_DISTANCE_METRES)
 
     def _cast(
-        self, station: np.ndarray, bearing: float, likeness: np.ndarray
+        self, station: np.ndarray, bearing: float, likeness: np.ndarray, solidness: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Follow the ray from poses near the recorded one, each until something stops it.
 
+        `solidness` ends rays on open ground, and `likeness` ranks the footprints.
         Gives the weight that ends in each cell of open ground, and on each footprint.
         """
         rng = np.random.default_rng(0)
@@ -118,7 +119,7 @@ class StreetLocator:
         inner = places + _DEPTH_METRES * steps[:, None]
         seen = sample(self._image.valid, inner) & (distances < open_until[:, None])
         # The more a place looks like the thing clicked, the likelier it is to end the ray.
-        hazard = 0.003 * np.exp(1.5 * sample(likeness, inner * to_cells).clip(max=3)) * seen
+        hazard = 0.003 * np.exp(1.5 * sample(solidness, inner * to_cells).clip(max=3)) * seen
         if len(self._footprints):
             hazard *= 0.05
         through = np.exp(-hazard.cumsum(axis=1)) * outdoors[:, None]
