@@ -24,6 +24,7 @@ from ..core.api.imagery import Patch
 from ..core.engine.device import CPU, best_device, device_name
 from ..core.engine.job import Job
 from ..core.locate import service as locate
+from ..core.locate.windows import as_patch, window_of
 from .town import CORNER, Town, make_town
 
 _TILES, _THREADS = 24, 8
@@ -66,35 +67,28 @@ def aligned(method: str, tiles: int, job: Job) -> tuple[np.ndarray, str]:
 def located(job: Job) -> tuple[np.ndarray, str]:
     """Clicks on the roofs in a turned cut-out of the town."""
     town = make_town(blocks=(2, 3))
-    patch, middle = patch_of(town), np.array(town.image.shape[1::-1]) / 2
+    patch = as_patch(town.image, town.resolution)
+    middle = np.array(town.image.shape[1::-1]) / 2
     turn = cv2.getRotationMatrix2D(middle.tolist(), 35, 1.2)
     turn[:, 2] += 256 - middle
-    roofs = (centres(town.roofs) - patch.origin) / patch.step
+    roofs = (centres(town.roofs) - patch_of(town).origin) / patch_of(town).step
     clicks = [c for c in roofs @ turn[:, :2].T + turn[:, 2] if abs(c - 256).max() < 200]
     with tempfile.TemporaryDirectory() as folder:
         photo, models = str(Path(folder) / "photo.png"), api.Models()
         cv2.imwrite(photo, cv2.warpAffine(town.image, turn, (512, 512))[..., ::-1])
-        area = (*CORNER.tolist(), *(CORNER + 2 * middle * town.resolution).tolist())
+        area = (0, -2 * middle[1], 2 * middle[0], 0)
         search = api.Search(photo, api.View.DRONE, api.Camera(), None, patch, area, models)
         key = locate.prepare(api.Prepare(search), job)
         points, times = [], []
         for click in clicks:
             started = time.perf_counter()
-            leads = locate.click(api.Click(key, tuple(click), 1), job).leads
-            patches = tuple(cut_out(patch, lead.window) for lead in leads)
+            found = locate.click(api.Click(key, tuple(click), 1), job)
+            leads = found.leads if found else ()
+            patches = tuple(window_of(patch, lead.window) for lead in leads)
             outlines = locate.outline(api.DrawOutlines(leads, patches, models, 1), job)
             times.append(time.perf_counter() - started)
             points.append(shapely.from_wkb(outlines[0].wkb).centroid.coords[0])
-    return np.array(points), f"{1000 * np.median(times):.0f} ms a warm click"
-
-
-def cut_out(patch: Patch, window: tuple[float, float, float, float]) -> Patch:
-    corners = (np.reshape(window, (2, 2)) - patch.origin) / patch.step
-    (left, top), (right, bottom) = np.sort(corners, axis=0).clip(min=0).astype(int)
-    origin = np.array([left, top]) * patch.step + patch.origin
-    return Patch(
-        patch.pixels[top:bottom, left:right], tuple(origin), patch.step, (left, top), _METRES
-    )
+    return np.array(points) * town.resolution, f"{1000 * np.median(times):.0f} ms a warm click"
 
 
 def main() -> int:

@@ -47,6 +47,11 @@ class Neighbours:
         twice = self._weighted(once, self.even)
         return twice.T * (2 / self.even.sum(1).clamp(min=1))
 
+    def wide_mean(self, values: Tensor) -> Tensor:
+        """Of (groups,) values, with the group's own, so that it holds for one alone too."""
+        total, weight = self.wide_sum(torch.stack([values, torch.ones_like(values)]))
+        return (total + 2 * values) / (weight + 2)
+
     def _weighted(self, table: Tensor, weights: Tensor) -> Tensor:
         return torch.nn.functional.embedding_bag(
             self.index, table, mode="sum", per_sample_weights=weights

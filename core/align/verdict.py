@@ -25,6 +25,7 @@ WEIGHTS = {
 _OWN_AGREEMENT = 0.6  # sure neighbours are not enough to pass a group
 _NO_ROOF = 0.7  # chance of absence from which a group follows its neighbours
 _NO_MATCH = 0.55  # the neighbourhood's mean agreement below which nothing is passed
+_FEW_SURE = 0.25
 _SOUND_NEIGHBOURHOOD = 0.85  # above this, it says nothing more about the group itself
 _BLEND = 0.3  # of a building's width: peaks this near each other are blended
 _SETTLED_SPREAD = 1.2  # metres
@@ -47,8 +48,7 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
     best, agreement = _best_offsets(posterior, width)
     fits = _fits_already(posterior, min(request.search.looseness, 2 * request.min_shift))
     stays = fits | (torch.hypot(*best) < request.min_shift)
-    heard = neighbours.wide_sum(torch.stack([agreement, torch.ones_like(agreement)]))
-    nearby = _numpy((heard[0] + 2 * agreement) / (heard[1] + 2))
+    nearby = _numpy(neighbours.wide_mean(agreement))
 
     decided = np.isfinite(request.fixed[:, 0])
     wanted = _numpy(best * ~stays).T
@@ -71,11 +71,13 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.n
     confidence = 1 / (1 + np.exp(-sum(weight * signs[name] for name, weight in WEIGHTS.items())))
     confidence[decided] = 1
     doubtful = (confidence < PASS_CONFIDENCE) | (agreed < _OWN_AGREEMENT)
+    # Among many failures, the odd good fit is chance: a like house a street away, say.
+    sure_nearby = _numpy(neighbours.wide_mean(agreement.new_tensor(~doubtful)))
     likeliest = posterior.chance.argmax(0, keepdim=True)
     has_bare_side = _numpy(posterior.candidates.weakest_side.gather(0, likeliest)[0]) < 0
     limit = min(request.max_shift, request.search.max_shift - request.search.coarse)
     reasons = {
-        Reason.NO_MATCH: nearby < _NO_MATCH,
+        Reason.NO_MATCH: (nearby < _NO_MATCH) | ~doubtful & (sure_nearby < _FEW_SURE),
         Reason.NO_ROOF: _numpy(posterior.absent) > _NO_ROOF,
         Reason.AT_LIMIT: reach > limit,
         Reason.OVERLAP: displaced > np.where(doubtful, _NUDGED, _PUSHED),

@@ -26,6 +26,15 @@ def device_name(device: torch.device) -> str:
     return f"CUDA ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "CPU"
 
 
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the processor multiplies it natively."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     # torch's CPU allocator and OpenCV raise their general errors, told apart only by the text.
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or any(

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..api.locate_models import DINOV2
+from ..api.models import DINOV2
 from ..engine.job import Job
 from ..imagery import GroundImage
 from .memo import Memo

@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from ..api.errors import InputError
 from ..api.locate import Models, Segmenter
-from ..api.locate_models import SAM2
+from ..api.models import SAM2
 from ..engine.job import Job
 from .memo import Memo, digest, file_stamp
 from .pictures import resize

@@ -11,12 +11,3 @@ def to_tensor(rgb: np.ndarray, device: torch.device) -> torch.Tensor:
     """(..., height, width, 3) uint8 to (..., 3, height, width), normalised as for ImageNet."""
     pixels = torch.from_numpy(np.ascontiguousarray(rgb)).to(device) / 255
     return ((pixels - _MEAN.to(device)) / _DEVIATION.to(device)).movedim(-1, -3)
-
-
-def fast_dtype(device: torch.device) -> torch.dtype:
-    """bfloat16 where the processor multiplies it natively."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if native else torch.float32

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...core.api.errors import InputError
 from ...core.api.locate import Method, Models, Segmenter, View
-from ...core.api.locate_models import DINOV2, SAM2, HubModel
+from ...core.api.models import DINOV2, SAM2, HubModel
 from ..settings import Setting
 
 AUTO = "auto"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,7 +50,10 @@ class Records:
         """The footprints that touch `area`, as valid, flat polygons in `crs`."""
         request = QgsFeatureRequest().setDestinationCrs(crs, self._context).setFilterRect(area)
         records = []
-        for feature in self._source.getFeatures(request):
+        # QGIS crashes if a source is collected before an iterator that an error has left open.
+        with contextlib.closing(self._source.getFeatures(request)) as iterator:
+            features = list(iterator)
+        for feature in features:
             if not feature.hasGeometry():
                 continue
             flat = feature.geometry().constGet().segmentize()

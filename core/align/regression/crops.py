@@ -13,9 +13,9 @@ from torch import Tensor
 from ...api.align import Shapes
 from ...api.imagery import Patch
 from ...api.offsets import CROP
+from ...engine.device import fast_dtype
 from ...engine.job import Job
 from ...imagery import on_ground_grid
-from ...locate.weights import fast_dtype
 from ..outlines import centres, polygons_of
 from .network import OffsetNetwork
 

@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from ...api.errors import CancelledError
-from ...api.locate_models import HubModel
+from ...api.models import HubModel
 from ...api.offsets import ModelInfo, Trained, TrainOffsets
 from ...engine.job import Job
-from ...locate.weights import download
+from ...hub import download
 from .crops import CORE, Sheet, predict, run
 from .network import OffsetNetwork, save, write_tensors
 

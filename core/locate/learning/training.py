@@ -19,9 +19,9 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ...api.errors import InputError
 from ...api.locate_learning import Train, Trained
+from ...engine.device import fast_dtype
 from ...engine.job import Job
 from ..pictures import box_iou
-from ..tensors import fast_dtype
 from ..trogeo.boxes import best_boxes
 from ..trogeo.checkpoint import read_checkpoint, write_checkpoint
 from .batches import collate, fitted

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import shapely
 from osgeo import gdal
+from PIL import Image
 from qgis.core import (
     QgsMultiBandColorRenderer,
     QgsProcessingException,
@@ -58,12 +59,13 @@ def rotated(source, path):
 
 
 def paletted(source, path):
-    raster, table = gdal.Open(source), gdal.ColorTable()
-    bands = [raster.GetRasterBand(number) for number in (1, 2, 3)]
-    copy = gdal.Translate(path, source, bandList=[1])
-    gdal.ComputeMedianCutPCT(*bands, 256, table)
-    gdal.DitherRGB2PCT(*bands, copy.GetRasterBand(1), table)
+    image = Image.open(source).quantize(256, Image.Quantize.FASTOCTREE)
+    copy, table = gdal.Translate(path, source, bandList=[1]), gdal.ColorTable()
+    for index, colour in enumerate(np.reshape(image.getpalette(), (-1, 3)).tolist()):
+        table.SetColorEntry(index, tuple(colour))
     copy.GetRasterBand(1).SetRasterColorTable(table)
+    copy.GetRasterBand(1).SetColorInterpretation(gdal.GCI_PaletteIndex)
+    copy.WriteArray(np.asarray(image))
     return copy
 
 

@@ -6,9 +6,9 @@ import torch
 from safetensors.torch import load_file
 
 from roofpin.core.api.locate import View
-from roofpin.core.api.locate_models import SAM2, HubModel
+from roofpin.core.api.models import SAM2, HubModel
 from roofpin.core.engine.job import Job
-from roofpin.core.locate.weights import download
+from roofpin.core.hub import download
 from roofpin.gis.locate.models import CHECKPOINTS, describe_models
 from roofpin.scripts.town import EPSG
 from support.locate import iou, shape_of

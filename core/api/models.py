@@ -1,4 +1,4 @@
-"""The pretrained models that Locate downloads, and where they are kept."""
+"""The pretrained models that RoofPin downloads, and where they are kept."""
 
 from __future__ import annotations
 

@@ -7,9 +7,9 @@ import pytest
 from huggingface_hub import constants
 
 from roofpin.core.api.errors import CancelledError, RoofPinError
-from roofpin.core.api.locate_models import HubModel
+from roofpin.core.api.models import HubModel
 from roofpin.core.engine.job import Job
-from roofpin.core.locate.weights import download
+from roofpin.core.hub import download
 
 MODEL = HubModel("Stand-in", "roofpin/stand-in", "a" * 40, 30)
 
