@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import itertools
 import subprocess  # nosec B404
 import threading
+from collections.abc import Iterable, Iterator
 from concurrent import futures
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 from qgis.core import Qgis, QgsFeedback, QgsMessageLog, QgsProcessingFeedback
 
@@ -16,9 +18,10 @@ from ..core.api.engine import Answer, Ask, Cancel, Done, Failed, Progress, Reque
 from .interpreter import engine_python, start_program
 from .settings import PLUGIN_ROOT
 
+Key = TypeVar("Key")
 _POLL_SECONDS = 0.05
 # By default glibc returns each large array to the system, and pays in page faults for the next.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(160 << 20)}
 
 
 def log(text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
@@ -175,6 +178,29 @@ class Engine:
 
 
 ENGINE = Engine()
+
+
+def pipelined(
+    requests: Iterable[tuple[Key, Request[Answer]]], ahead: int, feedback: QgsFeedback | None
+) -> Iterator[tuple[Key, Answer]]:
+    """Each key with its answer, in order. The next few requests are made while the engine works."""
+    pending: collections.deque[tuple[Key, Call[Answer]]] = collections.deque()
+
+    def oldest() -> tuple[Key, Answer]:
+        key, call = pending.popleft()
+        return key, call.wait(feedback)
+
+    try:
+        for key, request in requests:
+            check_cancelled(feedback)
+            pending.append((key, ENGINE.submit(request)))
+            if len(pending) > ahead:
+                yield oldest()
+        while pending:
+            yield oldest()
+    finally:
+        for _, call in pending:
+            call.cancel()
 
 
 def call_in_own_process(request: Request[Answer], feedback: QgsFeedback | None) -> Answer:

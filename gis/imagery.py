@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import threading
+from collections.abc import Iterator
 from http import HTTPStatus
 
 import numpy as np
@@ -26,8 +29,9 @@ from .ground import Ground
 from .tile_services import MERCATOR_WIDTH, TILE, Download, blank_placeholders, failed_requests
 
 _READ_ATTEMPTS = 3
-_MOST_CACHED = 128 << 20  # bytes
+_MOST_CACHED = 96 << 20  # bytes
 _STRETCH_SAMPLE = 250_000  # pixels
+_limiting = threading.Lock()
 
 
 class Imagery:
@@ -50,7 +54,7 @@ class Imagery:
         self._provider.enableProviderResampling(layer.renderer().type() != "paletted")
         self._provider.setZoomedOutResamplingMethod(QgsRasterDataProvider.ResamplingMethod.Average)
         self._renderer = _renderer(layer, self._provider)
-        self._cache_before = gdal.GetCacheUsed()
+        self._cache_limit = gdal.GetCacheUsed() + _MOST_CACHED
         columns, rows = self._provider.xSize(), self._provider.ySize()
         self._pixel = (
             np.array([self.extent.width() / columns, self.extent.height() / rows])
@@ -114,8 +118,8 @@ class Imagery:
         start, stop = np.maximum(low, 0), np.minimum(high, whole)
         if (stop > start).all():
             area = QgsRectangle(*(self._corner + start * step), *(self._corner + stop * step))
-            self._render(area, _part(pixels, start - low, stop - low))
-            self._limit_cache()
+            with _gdal_cache_limited(self._cache_limit):
+                self._render(area, _part(pixels, start - low, stop - low))
         if self._levels:
             blank_placeholders(pixels)
         origin = self._corner + first * step
@@ -130,12 +134,6 @@ class Imagery:
         _, step = self.grid(windows[0].center().x(), windows[0].center().y(), resolution)
         world = 360 if self.crs.isGeographic() else MERCATOR_WIDTH
         return Download.of(windows, step[0], world)
-
-    def _limit_cache(self) -> None:
-        """GDAL would keep what was read, up to a twentieth of the machine's memory."""
-        if gdal.GetCacheUsed() > self._cache_before + _MOST_CACHED:
-            self._provider.reloadData()
-            self._cache_before = gdal.GetCacheUsed()
 
     def _render(self, area: QgsRectangle, out: np.ndarray) -> None:
         """QGIS draws what it cannot read as transparent, and does not always say so."""
@@ -159,6 +157,20 @@ class Imagery:
             f"Part of {self.name} could not be read; check that the file is complete "
             "or that the service is reachable."
         )
+
+
+@contextlib.contextmanager
+def _gdal_cache_limited(limit: int) -> Iterator[None]:
+    """GDAL would keep what is read, up to a twentieth of the machine's memory.
+
+    At its limit it reuses its blocks, whereas emptying the cache now and then fragments the heap.
+    """
+    with contextlib.ExitStack() as undo:
+        if _limiting.acquire(blocking=False):  # else another reader has set a limit
+            undo.callback(_limiting.release)
+            undo.callback(gdal.SetCacheMax, usual := gdal.GetCacheMax())
+            gdal.SetCacheMax(min(usual, limit))
+        yield
 
 
 def _part(pixels: np.ndarray, start: np.ndarray, stop: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ _GROUPS_AT_ONCE = {"cpu": 64, "cuda": 8192}
 _BLANK = 2e-4  # a surface that varies less than this comes from imagery of one colour
 
 
+@torch.inference_mode()
 def measure(request: Measure, job: Job) -> Evidence:
     return measure_with_cues(request, job)[0]
 

@@ -33,6 +33,7 @@ _SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.1
 _NUDGED, _PUSHED = 0.05, 0.15  # of a building's width
 
 
+@torch.inference_mode()
 def solve(request: Solve, job: Job) -> Solution:
     return solve_with_signs(request, job)[0]
 

@@ -190,7 +190,9 @@ class Guide(Rows):
 
     @classmethod
     def absent(cls, groups: int) -> Guide:
-        return cls(np.full((groups, 2), np.nan), np.full((groups, 3), np.nan))
+        return cls(
+            np.full((groups, 2), np.nan, np.float32), np.full((groups, 3), np.nan, np.float32)
+        )
 
 
 @dataclass(frozen=True)

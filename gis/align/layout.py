@@ -8,7 +8,7 @@ import numpy as np
 from qgis.core import QgsFeedback
 
 from ...core.api.align import Buildings, Inspect, Join, Rows, Shapes, Status, Translate
-from ..engine import ENGINE
+from ..engine import ENGINE, pipelined
 from ..imagery import Imagery
 from .footprints import Reading
 
@@ -65,8 +65,8 @@ class Layout:
 
 def inspect(shapes: Shapes, feedback: QgsFeedback | None) -> Buildings:
     starts = range(0, max(len(shapes), 1), _INSPECTED_AT_ONCE)
-    calls = [ENGINE.submit(Inspect(shapes[at : at + _INSPECTED_AT_ONCE])) for at in starts]
-    return Buildings.concatenate([call.wait(feedback) for call in calls])
+    requests = ((at, Inspect(shapes[at : at + _INSPECTED_AT_ONCE])) for at in starts)
+    return Buildings.concatenate([part for _, part in pipelined(requests, 4, feedback)])
 
 
 def lay_out(

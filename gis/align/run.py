@@ -110,7 +110,9 @@ class Alignment:
         if options.model and options.method == "paper" and scene.tiles:
             scene.evidence.offsets[:, 0] = predicted.mean
         stage("Comparing neighbours", 80, 90)
-        return scene.solve(fixed, feedback)
+        solution = scene.solve(fixed, feedback)
+        scene.forget_evidence()
+        return solution
 
     def _scene(self, feedback: QgsProcessingFeedback) -> tuple[Scene, int]:
         """The scene, and how many of its first rows are the chosen features."""

@@ -21,7 +21,7 @@ from ...core.api.align import (
 )
 from ...core.api.errors import InputError
 from ...core.api.imagery import Patch
-from ..engine import ENGINE
+from ..engine import ENGINE, pipelined
 from ..imagery import Imagery
 from .footprints import Reading
 from .layout import lay_out
@@ -31,7 +31,7 @@ from .tiles import Tile, cut, work_through
 _FEWEST_PIXELS_ACROSS = 3
 _SERVICE_RESOLUTION = 0.25  # metres
 _LEAST_REACH = 15.0  # metres
-_REGION_GROUPS = 30_000  # solved at once, which bounds the engine's memory
+_REGION_GROUPS = 20_000  # solved at once, which bounds the engine's memory
 _REGION_HALO = 300.0  # metres of neighbours around a region
 
 
@@ -82,6 +82,11 @@ class Scene:
             done += len(tile.groups)
             progress(done / total)
 
+    def forget_evidence(self) -> None:
+        """It takes a third of a gigabyte for a million buildings."""
+        if self.tiles:
+            del self.evidence
+
     def decisions(self) -> np.ndarray:
         """(groups, 2) offsets that a person fixed before this scene was read; NaN for the rest."""
         fixed = np.full((len(self.layout.groups), 2), np.nan)
@@ -98,24 +103,26 @@ class Scene:
         if not len(groups):
             return solution
         seen = np.flatnonzero(self.evidence.seen if among is None else self.evidence.seen & among)
-        waiting = []
-        for rows, own in _regions(groups.positions, seen, np.ones(len(seen), bool)):
-            request = Solve(
-                *self.layout.select(rows),
-                groups.to_ground[rows],
-                groups.positions[rows],
-                self.evidence[rows],
-                fixed[rows],
-                self.guide[rows],
-                self.search,
-                self.min_shift,
-                self.options.max_shift,
-            )
-            waiting.append((rows[own], own, ENGINE.submit(request)))
-            if len(waiting) > 2:
-                waiting[-3][2].wait(feedback)
-        for rows, own, call in waiting:
-            solution[rows] = call.wait(feedback)[own]
+
+        def requests() -> Iterator[tuple[tuple[np.ndarray, np.ndarray], Solve]]:
+            for rows, own in _regions(groups.positions, seen, np.ones(len(seen), bool)):
+                yield (
+                    (rows, own),
+                    Solve(
+                        *self.layout.select(rows),
+                        groups.to_ground[rows],
+                        groups.positions[rows],
+                        self.evidence[rows],
+                        fixed[rows],
+                        self.guide[rows],
+                        self.search,
+                        self.min_shift,
+                        self.options.max_shift,
+                    ),
+                )
+
+        for (rows, own), solved in pipelined(requests(), 2, feedback):
+            solution[rows[own]] = solved[own]
         if self.options.move == "together" and len(seen):
             solution[seen] = ENGINE.call(Unite(solution[seen], self.min_shift), feedback)
         return solution

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from qgis.core import QgsFeedback, QgsRectangle
 
 from ...core.api.engine import Answer, Request
 from ...core.api.imagery import Patch
-from ..engine import ENGINE, Call, check_cancelled
+from ..engine import pipelined
 from ..imagery import Imagery
 from .layout import Groups
 
@@ -73,15 +72,5 @@ def work_through(
     feedback: QgsFeedback | None,
 ) -> Iterator[tuple[Tile, Answer]]:
     """Read the next tiles while the engine works on the last."""
-    pending: collections.deque[tuple[Tile, Call[Answer]]] = collections.deque()
-    try:
-        for number, tile in enumerate(tiles, 1):
-            check_cancelled(feedback)
-            patch = imagery.read(tile.window, resolution)
-            pending.append((tile, ENGINE.submit(request_for(tile, patch))))
-            while len(pending) > (_IN_FLIGHT if number < len(tiles) else 0):
-                finished, call = pending.popleft()
-                yield finished, call.wait(feedback)
-    finally:
-        for _, call in pending:
-            call.cancel()
+    requests = ((tile, request_for(tile, imagery.read(tile.window, resolution))) for tile in tiles)
+    return pipelined(requests, _IN_FLIGHT, feedback)
