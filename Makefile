@@ -1,4 +1,5 @@
 RUN := scripts/run
+PYTHON ?= $(RUN) python
 # Narrow a run with, for example, `make bench BENCH=align_accuracy` or `make gui-test GUI=align`.
 BENCH ?= $(patsubst tests/benchmarks/bench_%.py,%,$(sort $(wildcard tests/benchmarks/bench_*.py)))
 GUI ?= $(patsubst tests/gui/scenario_%.py,%,$(sort $(wildcard tests/gui/scenario_*.py)))
@@ -28,7 +29,8 @@ bench:
 	set -e; for name in $(BENCH); do $(RUN) python tests/benchmarks/bench_$$name.py; done
 
 check-cuda:
-	$(RUN) python -m roofpin.scripts.check_cuda
+	mkdir -p .dev && ln -sfn .. .dev/roofpin
+	PYTHONPATH=.dev $(PYTHON) -m roofpin.scripts.check_cuda
 
 package:
 	python3 scripts/package.py

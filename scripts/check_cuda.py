@@ -1,7 +1,6 @@
 """Run the engine on the GPU and on the CPU, check that they agree, and time both.
 
-Needs only the packages of requirements-engine.txt. From the folder above a checkout named
-`roofpin`: `python -m roofpin.scripts.check_cuda`.
+Run by `make check-cuda`. It needs only the packages of requirements-engine.txt.
 """
 
 import sys

@@ -32,7 +32,7 @@ class EvaluateLocator(Algorithm):
     """Scores a method of Locate with the TROGeo paper's metrics, and writes a report with pictures.
 
     The examples are CVOGL, a folder written by "Train TROGeo", or layers: the locations accepted in
-    the Locate panel, and footprints of which oblique views are simulated.
+    the Locate dock, and footprints of which oblique views are simulated.
 
     For your own examples the split "test" is all of them, so use "val" for those that the
     checkpoint was trained on. The report also gives the best that a detector of boxes or a

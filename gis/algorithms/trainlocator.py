@@ -24,7 +24,7 @@ class TrainLocator(Algorithm):
     """Trains TROGeo as published, for use as the checkpoint of "Locate objects from a photo".
 
     The examples are CVOGL, a folder written earlier, or layers: the locations accepted in the
-    Locate panel, and footprints of which oblique views are simulated.
+    Locate dock, and footprints of which oblique views are simulated.
 
     It starts from a TROGeo checkpoint, or else from Swin-S's ImageNet weights (a 190 MB download).
     The published size needs a GPU; the reduced one trains in minutes on a CPU, to try things out.

@@ -45,7 +45,7 @@ class Accepted:
 def read_accepted(layer: QgsVectorLayer, imagery: Imagery, project: QgsProject) -> list[Accepted]:
     """Call it on the layer's thread. Candidates that nobody accepted are left out."""
     if any(layer.fields().lookupField(name) < 0 for name in _ACCEPTED_FIELDS):
-        raise InputError(f"{layer.name()} is not a results layer of the Locate panel; choose one.")
+        raise InputError(f"{layer.name()} is not a results layer of the Locate dock; choose one.")
     request = QgsFeatureRequest().setFilterExpression("rp_verdict = 'accepted'")
     request.setDestinationCrs(imagery.crs, project.transformContext())
     found = []

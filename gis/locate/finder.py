@@ -1,4 +1,4 @@
-"""One photo against one area of imagery. The panel and the algorithm both go through this."""
+"""One photo against one area of imagery. The dock and the algorithm both go through this."""
 
 from __future__ import annotations
 

@@ -76,7 +76,7 @@ class ExampleInputs:
         folder = QgsProcessingParameterFile.Behavior.Folder
         add(QgsProcessingParameterFile("EXAMPLES", "CVOGL or examples", folder, optional=True))
         for name, title in (
-            ("ACCEPTED", "Locations accepted in the Locate panel"),
+            ("ACCEPTED", "Locations accepted in the Locate dock"),
             ("FOOTPRINTS", "Footprints to simulate views of"),
         ):
             add(QgsProcessingParameterVectorLayer(name, title, polygons, optional=True))

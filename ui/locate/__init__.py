@@ -1,1 +1,1 @@
-"""The Locate panel."""
+"""The Locate dock."""

@@ -1,4 +1,4 @@
-"""The Locate panel: click an object in a photo, and get its outline on the map."""
+"""The Locate dock: click an object in a photo, and get its outline on the map."""
 
 from __future__ import annotations
 

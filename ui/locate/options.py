@@ -1,4 +1,4 @@
-"""The panel's two groups of settings: layers, and models."""
+"""The dock's two groups of settings: layers, and models."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class LayerOptions(QgsCollapsibleGroupBoxBasic):
 
     def __init__(self) -> None:
         super().__init__("Footprints and results")
-        self.imagery = QgsMapLayerComboBox()  # the panel places it, since it must stay in sight
+        self.imagery = QgsMapLayerComboBox()  # the dock places it, since it must stay in sight
         self.imagery.setFilters(QgsMapLayerProxyModel.Filter.RasterLayer)
         self.footprints = QgsMapLayerComboBox()
         self.footprints.setFilters(QgsMapLayerProxyModel.Filter.PolygonLayer)
