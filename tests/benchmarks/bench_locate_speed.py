@@ -1,4 +1,4 @@
-"""Locate's time against the paper's pipeline, through Processing, qgis_process and the panel."""
+"""Locate's time against the paper's pipeline, through Processing, qgis_process and the dock."""
 
 import json
 import os
@@ -78,7 +78,7 @@ def through_qgis_process(case):
     return [cost.seconds], cost.megabytes
 
 
-def through_the_panel(case):
+def through_the_dock(case):
     order = case["scene"].folder / "timing.json"
     order.write_text(json.dumps({**case, "scene": str(case["scene"].imagery)}))
     launch = [sys.executable, ROOT / "tests" / "gui" / "launch.py", "locate"]
@@ -102,7 +102,7 @@ def main(folder):
     small = make_scene(folder / "small", seed=11, blocks=(4, 7))  # 440 by 474 m: one TROGeo tile
     large = make_scene(folder / "large", seed=12, blocks=(10, 16))  # 1,040 by 1,032 m
     checkpoint = write_random_checkpoint(folder / "trogeo.pth", Config())
-    every_way = through_processing, through_the_panel, through_qgis_process
+    every_way = through_processing, through_the_dock, through_qgis_process
     cases = {
         "match, 0.2 km2, no tags": (make_case(small, photo=small.tagged("bare", None)), every_way),
         "match, 0.2 km2, tags": (make_case(small), every_way[:1]),
