@@ -5,12 +5,18 @@ import pytest
 import shapely
 from osgeo import gdal
 from PIL import ExifTags, Image
-from qgis.core import QgsCoordinateReferenceSystem, QgsCoordinateTransform, QgsProject
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsProject,
+    QgsRasterLayer,
+)
 
 from roofpin.core.locate.polygons import overlap
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import EPSG, make_town
 from support.locate import Listener, clicks, iou, shape_of
+from support.map_server import serving
 
 TOWN_CRS = QgsCoordinateReferenceSystem(f"EPSG:{EPSG}")
 
@@ -128,3 +134,12 @@ def test_a_terrace_is_tied_to_the_unit_that_was_clicked(scene):
         ID_FIELD="bid",
     )
     assert [f["rp_src_id"] for f in features] == [scene.number_of(unit) for unit in terrace]
+
+
+def test_on_a_tile_service(scene):
+    listener = Listener()
+    with serving(scene.imagery) as server:
+        source = f"type=xyz&url={server}/good/{{z}}/{{x}}/{{y}}&zmax=20"
+        best = scene.locate(listener, IMAGERY=QgsRasterLayer(source, "Tiles", "wms"))[0]
+    assert overlap(reprojected(best, "EPSG:3857", TOWN_CRS), scene.roof) > 0.8
+    assert "Reading Tiles at zoom" in listener.heard
