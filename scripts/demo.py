@@ -23,6 +23,7 @@ from qgis.core import (
 from ..core.align.outlines import overlaps
 from ..gis.align.style import style_by_status
 from ..gis.engine import ENGINE
+from ..gis.locate.features import STYLE
 from ..gis.provider import Provider
 from .demo_locate import demo_locate
 from .town import CORNER, Town, make_town, write_footprints
@@ -83,6 +84,7 @@ def main() -> None:
     raster = QgsRasterLayer(str(imagery), "Synthetic town")
     layers = [raster, *align(town, imagery, folder)]
     layers.append(QgsVectorLayer(str(demo_locate(town, imagery, folder)), "Located"))
+    layers[-1].loadNamedStyle(str(STYLE))
     ENGINE.stop()
 
     project, path = QgsProject.instance(), folder / "demo.qgz"
