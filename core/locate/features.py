@@ -13,9 +13,9 @@ from torch.nn import functional
 from ..api.models import DINOV2
 from ..engine.job import Job
 from ..imagery import GroundImage
+from ..tensors import to_tensor
 from .memo import Memo
 from .pictures import cell_centres, resize, sample, scaling, stretch, warp
-from .tensors import to_tensor
 from .weights import load_pretrained
 
 PATCH = 14  # pixels to a cell of features

@@ -12,9 +12,9 @@ from ..api.errors import InputError
 from ..api.locate import Models, Segmenter
 from ..api.models import SAM2
 from ..engine.job import Job
+from ..tensors import to_tensor
 from .memo import Memo, digest, file_stamp
 from .pictures import resize
-from .tensors import to_tensor
 from .weights import load_pretrained, load_tensors
 
 _SAM_SIDE = 1024

@@ -13,7 +13,6 @@ from qgis.core import (
     QgsProcessingOutputNumber,
     QgsProcessingOutputString,
     QgsProcessingParameterBoolean,
-    QgsProcessingParameterEnum,
     QgsProcessingParameterFeatureSink,
     QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
@@ -24,7 +23,7 @@ from ...core.api.align import LARGEST_MAX_SHIFT, METHODS
 from ..align.options import MOVES, Options
 from ..align.record import Record
 from ..align.run import Alignment, dress
-from .base import Algorithm, Parameters
+from .base import Algorithm, Parameters, choice
 from .polygons import POLYGON, chosen_features, footprints_of, polygon_source
 
 
@@ -63,9 +62,7 @@ class Align(Algorithm):
             )
         )
         for name, label, choices in (("METHOD", "Method", METHODS), ("MOVE", "Move", MOVES)):
-            self.add_advanced(
-                QgsProcessingParameterEnum(name, label, choices, False, choices[0], False, True)
-            )
+            self.add_advanced(choice(name, label, choices))
         self.add_advanced(
             QgsProcessingParameterBoolean(
                 "KEEP_WALLS", "Move buildings that share a wall as one", True

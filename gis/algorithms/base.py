@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,6 +17,7 @@ from qgis.core import (
     QgsProcessingException,
     QgsProcessingFeedback,
     QgsProcessingParameterDefinition,
+    QgsProcessingParameterEnum,
     QgsVectorFileWriter,
     QgsVectorLayer,
 )
@@ -33,6 +34,13 @@ def _as_processing_errors() -> Iterator[None]:
         yield
     except RoofPinError as error:
         raise QgsProcessingException(str(error)) from None
+
+
+def choice(name: str, title: str, options: Sequence[str]) -> QgsProcessingParameterEnum:
+    """The first option is the default."""
+    return QgsProcessingParameterEnum(
+        name, title, options, defaultValue=options[0], usesStaticStrings=True
+    )
 
 
 class Algorithm(QgsProcessingAlgorithm):

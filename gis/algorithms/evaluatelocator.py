@@ -14,9 +14,9 @@ from qgis.core import (
 
 from ...core.api.locate_learning import RESULT, SPLITS, Evaluate
 from ..engine import call_in_own_process
-from ..locate.parameters import ExampleInputs, add_model_parameters, choice, count, read_models
+from ..locate.parameters import ExampleInputs, add_model_parameters, count, read_models
 from ..output import staged
-from .base import Algorithm, Parameters
+from .base import Algorithm, Parameters, choice
 
 _METRICS = {
     "ACC25": "Acc@0.25",

@@ -6,13 +6,12 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingOutputString,
-    QgsProcessingParameterEnum,
     QgsProcessingParameterString,
 )
 
 from ..install.installer import install
 from ..install.plan import Plan, has_nvidia_gpu
-from .base import Algorithm, Parameters
+from .base import Algorithm, Parameters, choice
 
 _BUILDS = ("auto", "cpu", "cuda")
 
@@ -28,9 +27,7 @@ class InstallEngine(Algorithm):
     key, title = "installengine", "Install the engine"
 
     def initAlgorithm(self, configuration: Parameters | None = None) -> None:
-        self.addParameter(
-            QgsProcessingParameterEnum("BUILD", "Build", _BUILDS, False, _BUILDS[0], False, True)
-        )
+        self.addParameter(choice("BUILD", "Build", _BUILDS))
         self.add_advanced(
             QgsProcessingParameterString("PACKAGES", "Index or folder of wheels", optional=True)
         )

@@ -31,9 +31,9 @@ from ..locate.area import around_camera
 from ..locate.features import STYLE, attributes, result_fields, write_mask
 from ..locate.finder import Finder, Finding, check_click, open_photo
 from ..locate.models import AUTO
-from ..locate.parameters import add_model_parameters, choice, read_models, values
+from ..locate.parameters import add_model_parameters, read_models, values
 from ..locate.records import Records
-from .base import Algorithm, Parameters
+from .base import Algorithm, Parameters, choice
 
 _DOUBTS = {
     Verdict.GUESS: "the candidates are a guess; check them against the photo",

@@ -16,8 +16,8 @@ from qgis.core import (
 from ...core.api.errors import InputError
 from ...core.api.locate_learning import SIZES, Train
 from ..engine import call_in_own_process
-from ..locate.parameters import ExampleInputs, choice, count
-from .base import Algorithm, Parameters
+from ..locate.parameters import ExampleInputs, count
+from .base import Algorithm, Parameters, choice
 
 
 class TrainLocator(Algorithm):

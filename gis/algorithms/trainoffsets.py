@@ -8,7 +8,6 @@ from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
     QgsProcessingOutputNumber,
-    QgsProcessingParameterEnum,
     QgsProcessingParameterFileDestination,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
@@ -17,7 +16,7 @@ from qgis.core import (
 from ...core.api.offsets import BACKBONES, TRAINING_RESOLUTION
 from ..align.training import train_offsets
 from ..imagery import Imagery
-from .base import Algorithm, Parameters
+from .base import Algorithm, Parameters, choice
 from .polygons import footprints_of, polygon_source
 
 
@@ -35,11 +34,7 @@ class TrainOffsets(Algorithm):
         kinds = QgsProcessingParameterNumber.Type
         self.addParameter(polygon_source("INPUT", "Aligned footprints"))
         self.addParameter(QgsProcessingParameterRasterLayer("IMAGERY", "Imagery"))
-        self.addParameter(
-            QgsProcessingParameterEnum(
-                "BACKBONE", "Backbone", BACKBONES, False, BACKBONES[0], False, True
-            )
-        )
+        self.addParameter(choice("BACKBONE", "Backbone", BACKBONES))
         self.addParameter(
             QgsProcessingParameterNumber("STEPS", "Steps", kinds.Integer, 1000, minValue=1)
         )

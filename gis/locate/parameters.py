@@ -9,7 +9,6 @@ from qgis.core import (
     QgsProcessing,
     QgsProcessingContext,
     QgsProcessingFeedback,
-    QgsProcessingParameterEnum,
     QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
@@ -20,18 +19,11 @@ from qgis.core import (
 
 from ...core.api.errors import InputError
 from ...core.api.locate import Method, Models, Segmenter, View
-from ..algorithms.base import Algorithm, Parameters
+from ..algorithms.base import Algorithm, Parameters, choice
 from ..imagery import Imagery
 from .examples import read_accepted, write_examples
 from .models import AUTO, choose_models
 from .records import Records
-
-
-def choice(name: str, title: str, options: list[str]) -> QgsProcessingParameterEnum:
-    """The first option is the default."""
-    return QgsProcessingParameterEnum(
-        name, title, options, defaultValue=options[0], usesStaticStrings=True
-    )
 
 
 def values(enumeration: Any) -> list[str]:

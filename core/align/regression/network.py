@@ -12,12 +12,12 @@ from torchvision.ops import roi_align
 
 from ...api.errors import InputError
 from ...api.offsets import BACKBONES, ModelInfo
+from ...tensors import normalised
 
 FORMAT = 1
 _KIND = "roofpin-offsets"
 _CHANNELS, _STRIDE, _CELLS, _HIDDEN = 256, 4, 7, 256
 _OUTPUT_METRES = 5.0  # keeps the last layer's outputs near 1
-_IMAGENET_MEAN, _IMAGENET_DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class OffsetNetwork(nn.Module):
@@ -46,9 +46,7 @@ class OffsetNetwork(nn.Module):
             boxes: (n, 5), each footprint's crop and its x0, y0, x1, y1 in pixels.
             centroids: (n, 2), from 0 to 1 within the box.
         """
-        mean, deviation = (boxes.new_tensor(v) for v in (_IMAGENET_MEAN, _IMAGENET_DEVIATION))
-        images = ((crops / 255 - mean) / deviation).permute(0, 3, 1, 2)
-        features = self.decoder(self.encoder(images))
+        features = self.decoder(self.encoder(normalised(crops)))
         with torch.autocast(boxes.device.type, enabled=False):
             pooled = roi_align(features.float(), boxes, _CELLS, 1 / _STRIDE, 2, aligned=True)
             return self.usual + _OUTPUT_METRES * self.head(

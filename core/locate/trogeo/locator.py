@@ -13,11 +13,11 @@ from ...api.locate import Leads, Point, Search, Verdict, View
 from ...engine.device import fast_dtype
 from ...engine.job import Job
 from ...imagery import on_ground_grid
+from ...tensors import to_tensor
 from ..leads import make_lead, make_leads
 from ..memo import Memo, digest, file_stamp
 from ..photos import Photo
 from ..pictures import corners, resize, sample, translation, warp
-from ..tensors import to_tensor
 from .boxes import decode
 from .checkpoint import read_checkpoint
 from .network import TroGeo

@@ -8,6 +8,9 @@ _DEVIATION = torch.tensor([0.229, 0.224, 0.225])
 
 
 def to_tensor(rgb: np.ndarray, device: torch.device) -> torch.Tensor:
+    return normalised(torch.from_numpy(np.ascontiguousarray(rgb)).to(device))
+
+
+def normalised(rgb: torch.Tensor) -> torch.Tensor:
     """(..., height, width, 3) uint8 to (..., 3, height, width), normalised as for ImageNet."""
-    pixels = torch.from_numpy(np.ascontiguousarray(rgb)).to(device) / 255
-    return ((pixels - _MEAN.to(device)) / _DEVIATION.to(device)).movedim(-1, -3)
+    return ((rgb / 255 - _MEAN.to(rgb.device)) / _DEVIATION.to(rgb.device)).movedim(-1, -3)
