@@ -13,4 +13,11 @@ dependencies:
   - torchvision
   - scipy
   - shapely
+  # The library and the command, on the same GDAL as QGIS.
+  - rasterio
+  - pyogrio
+  - geopandas-base
+  - pyproj
+  - pyarrow
+  - distributed
   - pip

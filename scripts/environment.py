@@ -46,14 +46,15 @@ def micromamba() -> Path:
 
 def main() -> None:
     prefix = CACHE / "env"
-    stamp = prefix / "roofpin-recipes.sha256"
     wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in RECIPES)).hexdigest()
-    if not stamp.exists() or stamp.read_text() != wanted:
+    # Packages are only ever added, so checkouts with different recipes can share the environment.
+    stamp = prefix / f"roofpin-recipes-{wanted[:16]}"
+    if not stamp.exists():
         print(f"Building the development environment in {prefix}", file=sys.stderr)
         action = "install" if (prefix / "conda-meta").exists() else "create"
         run(micromamba(), action, "--yes", "--quiet", "-p", prefix, "-f", ROOT / RECIPES[0])
         run(prefix / "bin" / "python", "-m", "pip", "install", "-q", "-r", ROOT / RECIPES[2])
-        stamp.write_text(wanted)
+        stamp.touch()
     print(prefix)
 
 
