@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from .. import report
-from ..api.evaluation import FIGURES, Evaluate, Evaluation
+from ..api.evaluation import FIGURES, EvaluateFootprints, FootprintEvaluation
 from ..engine.job import Job
 from . import plots
 from .metrics import class_ious, kl_divergence
@@ -17,7 +17,7 @@ _ON_ROOF = 0.75
 _WORST_LISTED = 20
 
 
-def evaluate(request: Evaluate, job: Job) -> Evaluation:
+def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
     found, true = polygons_of(request.footprints), polygons_of(request.references)
     building, background = class_ious(found, true, shapely.box(*request.extent))
     job.progress(0.5)
@@ -64,7 +64,7 @@ def evaluate(request: Evaluate, job: Job) -> Evaluation:
         if value is not None
     ]
     title = f"{request.names[0]} against {request.names[1]}"
-    return Evaluation(
+    return FootprintEvaluation(
         figures,
         report.page(
             title, report.table(("Figure", "Value"), rows), report.heading("Buildings"), *details
@@ -73,7 +73,7 @@ def evaluate(request: Evaluate, job: Job) -> Evaluation:
 
 
 def _by_shape(
-    found: np.ndarray, true: np.ndarray, request: Evaluate
+    found: np.ndarray, true: np.ndarray, request: EvaluateFootprints
 ) -> tuple[np.ndarray, np.ndarray]:
     pairs = possible_pairs(true, found, request.to_ground, _REACH)
     pairs = pairs[pairs.likeness >= _LEAST_LIKENESS]
@@ -81,4 +81,4 @@ def _by_shape(
     return pairs.other, pairs.own
 
 
-HANDLERS = {Evaluate: evaluate}
+HANDLERS = {EvaluateFootprints: evaluate}

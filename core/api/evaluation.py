@@ -11,7 +11,7 @@ from .engine import Request
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class FootprintEvaluation:
     """A figure is None where there is nothing to compute it from. `report` is an HTML page."""
 
     figures: dict[str, float | None]
@@ -33,7 +33,7 @@ FIGURES = {
 
 
 @dataclass(frozen=True)
-class Evaluate(Request[Evaluation]):
+class EvaluateFootprints(Request[FootprintEvaluation]):
     """Shapes are usable polygons in one CRS.
 
     Attributes:

@@ -12,7 +12,7 @@ from .locate import Models, Point, View
 MANIFEST = "examples.json"
 EXAMPLES_VERSION = 1
 SPLITS = ("test", "val", "train")
-RESULT = "Result"  # the row of `Evaluation.figures` that is the method's
+RESULT = "Result"  # the row of `LocatorEvaluation.figures` that is the method's
 SIZES = ("published", "reduced")
 
 
@@ -43,7 +43,7 @@ class StoreTile(Request[list[dict[str, Any]]]):
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedLocator:
     best_epoch: int
     accuracy: float  # Acc@0.5 on the validation split
     examples_per_second: float
@@ -58,7 +58,7 @@ class Trained:
 
 
 @dataclass(frozen=True)
-class Train(Request[Trained]):
+class TrainLocator(Request[TrainedLocator]):
     """Trains TROGeo, or resumes the unfinished run for `output`.
 
     Attributes:
@@ -79,7 +79,7 @@ class Train(Request[Trained]):
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class LocatorEvaluation:
     """`figures` has a row of metrics for the method, and one for each upper bound."""
 
     count: int
@@ -88,7 +88,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Evaluate(Request[Evaluation]):
+class EvaluateLocator(Request[LocatorEvaluation]):
     """Scores a method.
 
     Attributes:

@@ -62,13 +62,13 @@ class ModelInfo:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedOffsets:
     error: float  # metres, the weighted mean on the examples
     resumed_at: int
 
 
 @dataclass(frozen=True)
-class TrainOffsets(Request[Trained]):
+class TrainOffsets(Request[TrainedOffsets]):
     service = "align.regression.service"
     examples: list[Examples]
     resolution: float

@@ -11,7 +11,7 @@ from torch import distributed
 
 from ..api.errors import RoofPinError
 from ..api.locate import Method, Models, Segmenter, View
-from ..api.locate_learning import SIZES, SPLITS, Evaluate, Train
+from ..api.locate_learning import SIZES, SPLITS, EvaluateLocator, TrainLocator
 from ..engine.job import Job, run_within_memory
 from .learning.evaluation import as_table, evaluate
 from .learning.service import train
@@ -55,7 +55,7 @@ def _say(fraction: float, text: str) -> None:
 
 
 def _train(options: argparse.Namespace) -> None:
-    request = Train(
+    request = TrainLocator(
         options.examples,
         options.output,
         View(options.view),
@@ -79,7 +79,7 @@ def _train(options: argparse.Namespace) -> None:
 
 def _evaluate(options: argparse.Namespace) -> None:
     method = Method.TROGEO if options.checkpoint else Method.MATCH
-    request = Evaluate(
+    request = EvaluateLocator(
         options.examples,
         Models(method, options.checkpoint, Segmenter(options.segmenter), options.sam_checkpoint),
         View(options.view),

@@ -27,7 +27,7 @@ from .base import Algorithm, Parameters, choice
 from .polygons import POLYGON, chosen_features, footprints_of, polygon_source
 
 
-class Align(Algorithm):
+class AlignAlgorithm(Algorithm):
     """Moves each building footprint onto its roof as this imagery shows it, which on oblique
     imagery is not its ground position. Footprints are only translated; the input is not changed.
 

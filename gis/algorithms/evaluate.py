@@ -20,7 +20,7 @@ from .base import Algorithm, Parameters
 from .polygons import footprints_of, polygon_source
 
 
-class Evaluate(Algorithm):
+class EvaluateAlgorithm(Algorithm):
     """Compares footprints with correctly placed ones: the OMAF paper's two-class mIoU, IoU and
     offset error for each building, and for a result of Align, the KL divergence between its
     offsets and the true ones.

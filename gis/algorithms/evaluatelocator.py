@@ -12,7 +12,7 @@ from qgis.core import (
     QgsProcessingParameterFileDestination,
 )
 
-from ...core.api.locate_learning import RESULT, SPLITS, Evaluate
+from ...core.api.locate_learning import RESULT, SPLITS, EvaluateLocator
 from ..engine import call_in_own_process
 from ..locate.parameters import ExampleInputs, add_model_parameters, count, read_models
 from ..output import staged
@@ -28,7 +28,7 @@ _METRICS = {
 }
 
 
-class EvaluateLocator(Algorithm):
+class EvaluateLocatorAlgorithm(Algorithm):
     """Scores a method of Locate with the TROGeo paper's metrics, and writes a report with pictures.
 
     The examples are CVOGL, a folder written by "Train TROGeo", or layers: the locations accepted in
@@ -67,7 +67,7 @@ class EvaluateLocator(Algorithm):
         models = read_models(self, parameters, context, view)
         output = self.parameterAsFileOutput(parameters, "OUTPUT", context)
         with staged(Path(output)) as draft:
-            request = Evaluate(
+            request = EvaluateLocator(
                 self._examples.folder(feedback),
                 models,
                 view,

@@ -20,7 +20,7 @@ from .base import Algorithm, Parameters
 from .polygons import footprints_of, polygon_source
 
 
-class ExportLabels(Algorithm):
+class ExportLabelsAlgorithm(Algorithm):
     """Writes GeoTIFF chips for training a segmentation model, in the folders images (the imagery
     as displayed), masks (1 on a building) and confidence (0 to 1, a weight for the loss).
     TorchGeo's RasterDataset reads each folder as it is.

@@ -10,13 +10,13 @@ from qgis.core import (
 )
 
 from ..install.installer import install
-from ..install.plan import Plan, has_nvidia_gpu
+from ..install.plan import InstallPlan, has_nvidia_gpu
 from .base import Algorithm, Parameters, choice
 
 _BUILDS = ("auto", "cpu", "cuda")
 
 
-class InstallEngine(Algorithm):
+class InstallEngineAlgorithm(Algorithm):
     """Installs PyTorch and the engine's other packages into an environment of their own in this
     QGIS profile. QGIS's own Python is not touched.
 
@@ -38,6 +38,6 @@ class InstallEngine(Algorithm):
     ) -> Parameters:
         build = self.parameterAsEnumString(parameters, "BUILD", context)
         cuda = has_nvidia_gpu() if build == "auto" else build == "cuda"
-        plan = Plan(cuda, self.parameterAsString(parameters, "PACKAGES", context))
+        plan = InstallPlan(cuda, self.parameterAsString(parameters, "PACKAGES", context))
         feedback.pushInfo(plan.describe_size())
         return {"PYTHON": str(install(plan, feedback))}

@@ -41,7 +41,7 @@ _DOUBTS = {
 }
 
 
-class Locate(Algorithm):
+class LocateAlgorithm(Algorithm):
     """Finds the objects under clicks in a drone or street photo, and outlines them on the imagery.
 
     Clicks are "x,y;x,y" in pixels of the upright photo. Without an extent, the search is around

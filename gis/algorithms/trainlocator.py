@@ -14,13 +14,13 @@ from qgis.core import (
 )
 
 from ...core.api.errors import InputError
-from ...core.api.locate_learning import SIZES, Train
+from ...core.api.locate_learning import SIZES, TrainLocator
 from ..engine import call_in_own_process
 from ..locate.parameters import ExampleInputs, count
 from .base import Algorithm, Parameters, choice
 
 
-class TrainLocator(Algorithm):
+class TrainLocatorAlgorithm(Algorithm):
     """Trains TROGeo as published, for use as the checkpoint of "Locate objects from a photo".
 
     The examples are CVOGL, a folder written earlier, or layers: the locations accepted in the
@@ -74,7 +74,7 @@ class TrainLocator(Algorithm):
         epochs, batch, seed = (
             self.parameterAsInt(parameters, name, context) for name in ("EPOCHS", "BATCH", "SEED")
         )
-        request = Train(
+        request = TrainLocator(
             outputs["OUTPUT_EXAMPLES"],
             str(Path(output).absolute()),
             self._examples.view,

@@ -20,7 +20,7 @@ from .base import Algorithm, Parameters, choice
 from .polygons import footprints_of, polygon_source
 
 
-class TrainOffsets(Algorithm):
+class TrainOffsetsAlgorithm(Algorithm):
     """Trains a network to predict each building's offset from the imagery, learning from a result
     of Align. Confident and reviewed buildings count most. Give the file to Align as its model.
 

@@ -9,7 +9,7 @@ from qgis.core import QgsFeedback, QgsRectangle, QgsVariantUtils
 
 from ...core.api.align import Status
 from ...core.api.errors import InputError
-from ...core.api.evaluation import Evaluate, Evaluation
+from ...core.api.evaluation import EvaluateFootprints, FootprintEvaluation
 from ..engine import ENGINE
 from ..ground import Ground
 from . import fields
@@ -23,7 +23,7 @@ def evaluate(
     id_field: str,
     extent: QgsRectangle | None,
     feedback: QgsFeedback | None,
-) -> Evaluation:
+) -> FootprintEvaluation:
     """`extent` is in the reference's CRS, and is by default the box around the reference."""
     truth, found = (layer.read(reference.crs, feedback) for layer in (reference, footprints))
     true_rows, true_bounds = _within(truth, extent, reference.name, feedback)
@@ -37,7 +37,7 @@ def evaluate(
         place = {label: index for index, label in enumerate(true_labels) if label}
         matches = [(index, place[label]) for index, label in enumerate(labels) if label in place]
         pairs = np.array(matches, int).reshape(-1, 2)
-    request = Evaluate(
+    request = EvaluateFootprints(
         (footprints.name, reference.name),
         labels,
         found.shapes[rows],

@@ -8,7 +8,7 @@ import numpy as np
 from qgis.core import QgsProcessingFeedback
 
 from ...core.api.errors import InputError
-from ...core.api.offsets import CROP, Examples, Trained, TrainOffsets
+from ...core.api.offsets import CROP, Examples, TrainedOffsets, TrainOffsets
 from ..engine import call_in_own_process, check_cancelled
 from ..imagery import Imagery
 from . import fields
@@ -27,7 +27,7 @@ def train_offsets(
     steps: int,
     path: Path,
     feedback: QgsProcessingFeedback,
-) -> Trained:
+) -> TrainedOffsets:
     if not fields.is_result(footprints.fields):
         raise InputError(
             f"{footprints.name} has no offsets to learn from; choose a result of Align."

@@ -17,7 +17,7 @@ from ..engine import ENGINE, check_cancelled, log
 from ..interpreter import INSTALLED_INTERPRETER, start_program
 from ..settings import INTERPRETER, profile_folder
 from . import uv
-from .plan import Plan
+from .plan import InstallPlan
 
 _POLL_SECONDS = 0.2
 _GIGABYTE = 1e9
@@ -27,7 +27,7 @@ def engine_folder() -> Path:
     return profile_folder() / "engine"
 
 
-def install(plan: Plan, feedback: QgsProcessingFeedback) -> Path:
+def install(plan: InstallPlan, feedback: QgsProcessingFeedback) -> Path:
     """The new environment's interpreter. On failure or Cancel, the one in use stays in use."""
     home = engine_folder()
     lock = QLockFile(str(home / "lock"))
@@ -63,7 +63,7 @@ def _remove_unused_environments(home: Path) -> None:
 
 
 class _Build:
-    def __init__(self, plan: Plan, home: Path, feedback: QgsProcessingFeedback) -> None:
+    def __init__(self, plan: InstallPlan, home: Path, feedback: QgsProcessingFeedback) -> None:
         self._plan, self._home, self._feedback = plan, home, feedback
         self._source = plan.source
         self._free = shutil.disk_usage(home).free
@@ -118,7 +118,7 @@ class _Build:
                 if "pytorch.org" not in self._output:
                     raise
                 log(str(error))
-            self._expected = Plan(cuda=True).gigabytes_on_disk * _GIGABYTE
+            self._expected = InstallPlan(cuda=True).gigabytes_on_disk * _GIGABYTE
             return self._step("pytorch.org is blocked; installing from PyPI", command)
         return self._step("Installing packages", command)
 

@@ -21,7 +21,7 @@ def has_nvidia_gpu() -> bool:
 
 
 @dataclass(frozen=True)
-class Plan:
+class InstallPlan:
     """
     Attributes:
         packages: a package index or a folder of wheels; then nothing comes from anywhere else.

@@ -26,7 +26,7 @@ from ...core.api.errors import EngineError, EngineMissingError, RoofPinError
 from ...gis.engine import ENGINE
 from ...gis.install.diagnostics import diagnostics, engine_facts
 from ...gis.install.installer import install
-from ...gis.install.plan import Plan, has_nvidia_gpu
+from ...gis.install.plan import InstallPlan, has_nvidia_gpu
 from ...gis.interpreter import INSTALLED_INTERPRETER, engine_python
 from ...gis.locate.models import describe_models
 from ...gis.settings import INTERPRETER
@@ -94,8 +94,8 @@ class EngineDock(Dock):
         """Here, where it stays readable: a failed install is not to be missed."""
         self._show(str(error), {"Problem": str(error)})
 
-    def _plan(self) -> Plan:
-        return Plan(self.cuda.isChecked(), self.packages.text().strip())
+    def _plan(self) -> InstallPlan:
+        return InstallPlan(self.cuda.isChecked(), self.packages.text().strip())
 
     def _show_size(self) -> None:
         self.size_note.setText(self._plan().describe_size())

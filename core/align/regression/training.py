@@ -15,7 +15,7 @@ from torch import Tensor
 
 from ...api.errors import CancelledError
 from ...api.models import HubModel
-from ...api.offsets import ModelInfo, Trained, TrainOffsets
+from ...api.offsets import ModelInfo, TrainedOffsets, TrainOffsets
 from ...engine.job import Job
 from ...hub import download
 from .crops import CORE, Sheet, predict, run
@@ -41,7 +41,7 @@ _SECONDS_BETWEEN_SAVES = 60
 _MOST_CHECKED = 2000  # examples on which the final error is measured
 
 
-def train(request: TrainOffsets, job: Job) -> Trained:
+def train(request: TrainOffsets, job: Job) -> TrainedOffsets:
     sheets = [Sheet.of(part.patch, part.shapes, request.resolution) for part in request.examples]
     offsets = np.vstack([part.offsets for part in request.examples])
     weights = np.concatenate([part.weights for part in request.examples])
@@ -52,14 +52,14 @@ def train(request: TrainOffsets, job: Job) -> Trained:
         while trainer.step < request.steps:
             job.progress(trainer.step / request.steps, "Training")
             # Seeded by the step, so that a resumed run is the run that was interrupted.
-            dice = np.random.default_rng(trainer.step)
+            rng = np.random.default_rng(trainer.step)
             torch.manual_seed(trainer.step)
             crops, rows = [], []
-            for chosen in dice.choice(len(weights), _CROPS_PER_STEP, p=weights / weights.sum()):
+            for chosen in rng.choice(len(weights), _CROPS_PER_STEP, p=weights / weights.sum()):
                 number = np.searchsorted(firsts, chosen, side="right") - 1
                 centroid = sheets[number].centroids[chosen - firsts[number]].astype(int)
                 crops.append(
-                    sheets[number].around(centroid + dice.integers(2, CORE - 1, 2) - CORE // 2)
+                    sheets[number].around(centroid + rng.integers(2, CORE - 1, 2) - CORE // 2)
                 )
                 rows.extend(firsts[number] + crops[-1].rows)
             predicted = run(network, crops, job.device)
@@ -78,7 +78,7 @@ def train(request: TrainOffsets, job: Job) -> Trained:
     spread = (errors.T * weights) @ errors / weights.sum()
     save(network, ModelInfo(request.resolution, spread[np.triu_indices(2)]), Path(request.path))
     trainer.state_path.unlink(missing_ok=True)
-    return Trained(float(np.average(np.hypot(*errors.T), weights=weights)), resumed_at)
+    return TrainedOffsets(float(np.average(np.hypot(*errors.T), weights=weights)), resumed_at)
 
 
 def weighted_l1(predicted: Tensor, offsets: Tensor, weights: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ import torch
 
 from ... import report
 from ...api.locate import LoadModels, Method
-from ...api.locate_learning import RESULT, Evaluate, Evaluation
+from ...api.locate_learning import RESULT, EvaluateLocator, LocatorEvaluation
 from ...engine.job import Job
 from ..pictures import resize
 from ..service import load_models
@@ -34,7 +34,7 @@ _TRUTH, _PREDICTION, _OVERLAP = (255, 0, 0), (0, 255, 0), (0, 0, 255)
 
 
 @torch.inference_mode()
-def evaluate(request: Evaluate, job: Job) -> Evaluation:
+def evaluate(request: EvaluateLocator, job: Job) -> LocatorEvaluation:
     source = open_source(request.examples, request.view, request.split)
     load_models(LoadModels(request.models), job)
     make = predictors.as_published if request.as_published else predictors.as_in_the_product
@@ -61,7 +61,7 @@ def evaluate(request: Evaluate, job: Job) -> Evaluation:
         name: {metric: float(np.mean([row[metric] for row in found])) for metric in found[0]}
         for name, found in rows.items()
     }
-    return Evaluation(len(indices), figures, _page(request, figures, pictures))
+    return LocatorEvaluation(len(indices), figures, _page(request, figures, pictures))
 
 
 def as_table(figures: dict[str, dict[str, float]]) -> tuple[list[str], list[list[str]]]:
@@ -97,7 +97,7 @@ def _comparison(example: Example, predicted: np.ndarray) -> np.ndarray:
 
 
 def _page(
-    request: Evaluate,
+    request: EvaluateLocator,
     figures: dict[str, dict[str, float]],
     pictures: list[tuple[tuple[float, float], str]],
 ) -> str:

@@ -8,7 +8,7 @@ import shapely
 
 from ...api.errors import InputError
 from ...api.locate import Camera, Method, Search
-from ...api.locate_learning import Evaluate
+from ...api.locate_learning import EvaluateLocator
 from ...engine.job import Job
 from ..outlines import draw_outlines, own_grid
 from ..photos import Photo
@@ -33,7 +33,7 @@ class Prediction:
 Predictor = Callable[[Example], Prediction]
 
 
-def as_in_the_product(request: Evaluate, job: Job) -> Predictor:
+def as_in_the_product(request: EvaluateLocator, job: Job) -> Predictor:
     segmenter = load_segmenter(request.models, job)
 
     def predict(example: Example) -> Prediction:
@@ -54,7 +54,7 @@ def as_in_the_product(request: Evaluate, job: Job) -> Predictor:
     return predict
 
 
-def as_published(request: Evaluate, job: Job) -> Predictor:
+def as_published(request: EvaluateLocator, job: Job) -> Predictor:
     """The best box and its middle prompt SAM on the whole tile, and its mask is left as it is."""
     if request.models.method is not Method.TROGEO:
         raise InputError("The published procedure is TROGeo's; give a checkpoint.")

@@ -8,7 +8,7 @@ import torch
 from torchvision.models import Swin_S_Weights
 
 from ...api.errors import InputError, RoofPinError
-from ...api.locate_learning import Train
+from ...api.locate_learning import TrainLocator
 from ...engine.job import Job
 from ..trogeo.checkpoint import network_from
 from ..trogeo.network import Config, TroGeo
@@ -47,7 +47,7 @@ RECIPES = {
 }
 
 
-def recipe_for(request: Train) -> Recipe:
+def recipe_for(request: TrainLocator) -> Recipe:
     usual = RECIPES[request.size]
     return replace(usual, epochs=request.epochs or usual.epochs, batch=request.batch or usual.batch)
 

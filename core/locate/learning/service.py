@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...api.errors import RoofPinError
-from ...api.locate_learning import Evaluate, StoreTile, Train, Trained
+from ...api.locate_learning import EvaluateLocator, StoreTile, TrainedLocator, TrainLocator
 from ...engine.job import Job
 from .evaluation import evaluate
 from .folder import store_tile
@@ -19,8 +19,8 @@ def store(request: StoreTile, job: Job) -> list[dict[str, Any]]:
         ) from error
 
 
-def train(request: Train, job: Job) -> Trained:
+def train(request: TrainLocator, job: Job) -> TrainedLocator:
     return Trainer(request, job).run()
 
 
-HANDLERS = {StoreTile: store, Train: train, Evaluate: evaluate}
+HANDLERS = {StoreTile: store, TrainLocator: train, EvaluateLocator: evaluate}

@@ -18,7 +18,7 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from ...api.errors import InputError
-from ...api.locate_learning import Train, Trained
+from ...api.locate_learning import TrainedLocator, TrainLocator
 from ...engine.device import fast_dtype
 from ...engine.job import Job
 from ..pictures import box_iou
@@ -45,7 +45,7 @@ class _Progress:
 class Trainer:
     """Beside the output it keeps `.resume` and `.best`, until it has finished."""
 
-    def __init__(self, request: Train, job: Job) -> None:
+    def __init__(self, request: TrainLocator, job: Job) -> None:
         self._request, self._job, self._recipe = request, job, recipe_for(request)
         together = distributed.is_available() and distributed.is_initialized()
         self._rank = distributed.get_rank() if together else 0
@@ -115,7 +115,7 @@ class Trainer:
             )
         self._saved_at = time.monotonic()
 
-    def run(self) -> Trained:
+    def run(self) -> TrainedLocator:
         progress, total = self._progress, self._recipe.epochs * self._steps
         self._save()  # an output that cannot be written should fail now, not in hours
         first, started, reported = progress.step, time.monotonic(), 0.0
@@ -139,7 +139,7 @@ class Trainer:
                 self._best.replace(self._output)
             self._resume.unlink()
         memory = torch.cuda.max_memory_allocated() / 1e6 if self._on_gpu else 0
-        return Trained(progress.best_epoch, progress.best_accuracy, speed, memory)
+        return TrainedLocator(progress.best_epoch, progress.best_accuracy, speed, memory)
 
     def _load(self, source: Source, index: int, *seed: int) -> Example:
         rng = np.random.default_rng([self._request.seed, index, *seed])

@@ -5,7 +5,7 @@ import shapely
 import torch
 
 from roofpin.core.api.locate import Camera, Models, Search, View
-from roofpin.core.api.locate_learning import Train
+from roofpin.core.api.locate_learning import TrainLocator
 from roofpin.core.engine.device import CPU, best_device
 from roofpin.core.engine.job import Job
 from roofpin.core.locate import service
@@ -54,7 +54,7 @@ def test_trogeos_heads_agree_with_the_cpus(tmp_path):
 def test_the_published_size_trains_in_mixed_precision(tmp_path):
     start = write_random_checkpoint(tmp_path / "start.pth", Config())
     examples, output = write_cvogl(tmp_path, count=6), tmp_path / "trained.pth"
-    trained = train(Train(str(examples), str(output), start=str(start), epochs=5), Job())
+    trained = train(TrainLocator(str(examples), str(output), start=str(start), epochs=5), Job())
     print(trained.summary())
     before, after = (read_checkpoint(path)[0].fcn_out[2].weight for path in (start, output))
     assert 0 < (after - before).abs().max() < 0.01

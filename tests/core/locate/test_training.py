@@ -12,7 +12,7 @@ from torchvision.models import swin_s
 
 from roofpin.core.api.errors import CancelledError, InputError
 from roofpin.core.api.locate import View
-from roofpin.core.api.locate_learning import Train
+from roofpin.core.api.locate_learning import TrainLocator
 from roofpin.core.engine.job import Job
 from roofpin.core.locate.learning.batches import fitted
 from roofpin.core.locate.learning.recipes import starting_network
@@ -36,7 +36,9 @@ def cvogl(tmp_path_factory):
 
 
 def request_for(cvogl, output, **changes):
-    return Train(cvogl, str(output), **{"size": "reduced", "epochs": 2, "batch": 4, **changes})
+    return TrainLocator(
+        cvogl, str(output), **{"size": "reduced", "epochs": 2, "batch": 4, **changes}
+    )
 
 
 def weights(path):

@@ -13,7 +13,7 @@ from qgis.core import QgsNetworkAccessManager, QgsSettings
 from uv import find_uv_bin
 
 from roofpin.gis.install import installer, uv
-from roofpin.gis.install.plan import Plan
+from roofpin.gis.install.plan import InstallPlan
 from roofpin.gis.interpreter import INSTALLED_INTERPRETER
 from roofpin.gis.settings import INTERPRETER
 
@@ -51,7 +51,7 @@ def plan(wheels, home, tmp_path, monkeypatch):
     digest = hashlib.sha256(next(wheels.glob("uv-*")).read_bytes()).hexdigest()
     monkeypatch.setitem(uv.WHEELS, uv.this_platform(), (uv.WHEELS[uv.this_platform()][0], digest))
     (tmp_path / "requirements.txt").write_text("tile")
-    return Plan(False, str(wheels), tmp_path / "requirements.txt", ("tile",))
+    return InstallPlan(False, str(wheels), tmp_path / "requirements.txt", ("tile",))
 
 
 class _Proxy(http.server.SimpleHTTPRequestHandler):

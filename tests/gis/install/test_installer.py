@@ -44,8 +44,8 @@ def test_it_installs_offline_into_an_environment_of_its_own(plan, home):
 
 def test_a_folder_of_wheels_decides_the_version_of_python(tmp_path):
     (tmp_path / "torch-2.9.1-cp312-cp312-win_amd64.whl").touch()
-    assert plans.Plan(False, str(tmp_path)).python == "3.12"
-    assert plans.Plan(False).python.startswith(">=3.11")
+    assert plans.InstallPlan(False, str(tmp_path)).python == "3.12"
+    assert plans.InstallPlan(False).python.startswith(">=3.11")
 
 
 def test_installing_again_replaces_the_environment(plan, home):
@@ -133,7 +133,7 @@ def test_two_installs_do_not_run_at_once(plan, home):
 
 def test_the_algorithm_installs_without_a_window(plan, monkeypatch, tmp_path):
     monkeypatch.setattr(
-        installengine, "Plan", lambda cuda, packages: replace(plan, packages=packages)
+        installengine, "InstallPlan", lambda cuda, packages: replace(plan, packages=packages)
     )
     with pytest.raises(QgsProcessingException, match="is not a folder"):
         run("installengine", PACKAGES=tmp_path / "nowhere")
