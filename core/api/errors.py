@@ -19,3 +19,7 @@ class EngineMissingError(EngineError):
 
 class CancelledError(RoofPinError):
     """The analyst cancelled the work."""
+
+
+class OutputError(InputError):
+    """An output is refused or could not be written; whatever was there before is untouched."""
