@@ -20,7 +20,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..core.align.outlines import overlaps
+from ..core.geometry import iou
 from ..gis.align.style import style_by_status
 from ..gis.engine import ENGINE
 from ..gis.locate.features import STYLE
@@ -60,7 +60,7 @@ def align(town: Town, imagery: Path, folder: Path) -> list[Any]:
     print(f"Synthetic town: {outputs['SUMMARY']}")
     panels = []
     for word, shapes, colour in (("before", displaced, _BEFORE), ("after", moved, _AFTER)):
-        figure = f"IoU {word}: {overlaps(shapes, town.roofs).mean():.3f}"
+        figure = f"IoU {word}: {iou(shapes, town.roofs).mean():.3f}"
         panels.append(panel(town, shapes, colour, f"Synthetic town, {figure}"))
         print(figure)
     cv2.imwrite(str(folder / "before-after.png"), np.hstack(panels)[..., ::-1])

@@ -10,6 +10,7 @@ from scipy import ndimage
 from ..api.errors import InputError
 from ..api.offsets import ControlFit, FitControls
 from ..engine.job import Job
+from ..geometry import rasterise
 from .outlines import centres, polygons_of
 from .pairing import possible_pairs
 
@@ -95,13 +96,8 @@ def _windows(points: np.ndarray, to_ground: np.ndarray) -> Iterator[tuple[np.nda
 
 def _rims(polygons: np.ndarray, middle: np.ndarray, to_pixels: np.ndarray, half: int) -> np.ndarray:
     """Masks less their own blur, so that a house does not match the inside of a hall."""
-    mask = np.zeros((2 * half, 2 * half), np.float32)
-    for polygon in shapely.get_parts(polygons):
-        rings = [shapely.get_coordinates(ring) for ring in shapely.get_rings(polygon)]
-        corners = [
-            np.round(16 * ((r - middle) @ to_pixels.T + half)).astype(np.int32) for r in rings
-        ]
-        cv2.fillPoly(mask, corners, 1, shift=4)
+    in_pixels = shapely.transform(polygons, lambda points: (points - middle) @ to_pixels.T + half)
+    mask = rasterise(in_pixels, (2 * half, 2 * half)).astype(np.float32)
     return mask - cv2.GaussianBlur(mask, (0, 0), 4)
 
 

@@ -3,12 +3,12 @@
 import numpy as np
 import shapely
 
-from .. import report
+from .. import geometry, report
 from ..api.evaluation import FIGURES, EvaluateFootprints, FootprintEvaluation
 from ..engine.job import Job
 from . import plots
 from .metrics import class_ious, kl_divergence
-from .outlines import centres, overlaps, polygons_of
+from .outlines import centres, polygons_of
 from .pairing import possible_pairs
 
 _REACH = 15.0  # metres within which outlines without ids may be the same building
@@ -31,7 +31,7 @@ def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
     }
     details = []
     if len(own):
-        iou = overlaps(found[own], true[other])
+        iou = geometry.iou(found[own], true[other])
         gaps = centres(true[other]) - centres(found[own])
         misses = np.einsum("nij,nj->ni", request.to_ground[other], gaps)
         errors = np.hypot(*misses.T)

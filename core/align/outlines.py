@@ -9,6 +9,7 @@ import shapely
 from scipy import sparse
 
 from ..api.align import Rows, Shapes
+from ..geometry import ranks_within
 
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 
@@ -40,22 +41,10 @@ def centres(polygons: np.ndarray) -> np.ndarray:
     return shapely.get_coordinates(shapely.centroid(polygons))
 
 
-def overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The IoU of each pair."""
-    shared = shapely.area(shapely.intersection(first, second))
-    return shared / (shapely.area(first) + shapely.area(second) - shared)
-
-
 def clusters(links: np.ndarray, count: int) -> np.ndarray:
     """A number for each of `count` items, the same for those that (2, n) `links` connect."""
     graph = sparse.coo_array((np.ones(links.shape[1], bool), links), (count, count))
     return sparse.csgraph.connected_components(graph, directed=False)[1]
-
-
-def ranks_within(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For runs of these lengths laid end to end, each item's run and its rank in that run."""
-    runs = np.repeat(np.arange(len(counts)), counts)
-    return runs, np.arange(len(runs)) - (np.cumsum(counts) - counts)[runs]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import numpy as np
 import shapely
 
 from ..api.align import Rows
-from .outlines import centres, overlaps, translated
+from ..geometry import iou
+from .outlines import centres, translated
 
 
 @dataclass(frozen=True)
@@ -41,5 +42,5 @@ def possible_pairs(
     shifts = own_centres[first] - other_centres[second]
     offsets = np.einsum("nij,nj->ni", to_ground[first], shifts)
     near = np.hypot(*offsets.T) <= reach
-    likeness = overlaps(own[first[near]], translated(others[second[near]], shifts[near]))
+    likeness = iou(own[first[near]], translated(others[second[near]], shifts[near]))
     return Pairs(first[near], second[near], offsets[near], likeness)

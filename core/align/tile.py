@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import shapely
 import torch
 
 from ..api.align import Evidence, Guide, Measure
+from ..geometry import rasterise
 from ..imagery import GroundImage, on_ground_grid
 from .outlines import Edges, cross, polygons_of
 
@@ -64,13 +64,10 @@ class Tile:
         masks = []
         for group, (low, high) in enumerate(zip(*self.edges.bounds())):
             corner = np.floor(low).astype(int) - 2
-            columns, rows = (
-                np.arange(a, b + 2) + 0.5 for a, b in zip(corner, np.ceil(high + 1e-6))
-            )
-            x, y = self.image.to_crs(np.stack(np.meshgrid(columns, rows), -1) * self.pooling).T
-            members = self.polygons[self.groups == group]
-            inside = shapely.contains_xy(shapely.union_all(members), x, y).T
-            inside[len(rows) // 2, len(columns) // 2] |= not inside.any()
+            columns, rows = np.ceil(high + 1e-6).astype(int) + 2 - corner
+            origin, step = self.image.to_crs(corner * self.pooling), self.image.step * self.pooling
+            inside = rasterise(self.polygons[self.groups == group], (rows, columns), origin, step)
+            inside[rows // 2, columns // 2] |= not inside.any()
             masks.append((corner, np.pad(inside[2:-2, 2:-2], 2).view(np.uint8)))
         return masks
 

@@ -16,8 +16,8 @@ from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QWidget
 
-from roofpin.core.align.outlines import overlaps
 from roofpin.core.api.align import Status
+from roofpin.core.geometry import iou
 from roofpin.gis.align.style import style_by_status
 from roofpin.gis.review.queue import Queue
 from roofpin.ui.review.workbench import Workbench
@@ -113,13 +113,13 @@ def repair(folder):
         answers = QgsVectorLayer(f"{footprints.with_name('answers.gpkg')}|layername=lean")
         ledger, order = review.ledger, bids(review)
         roofs = shapes_of(answers, order, review.layer.crs())
-        before.append(overlaps(shapes_of(review.layer, order), roofs))
+        before.append(iou(shapes_of(review.layer, order), roofs))
         queue = Queue(ledger)
         queue.with_passed = True
         while ledger.progress()[1] < int(BUDGET * len(order)):
             place(review, queue.advance(), roofs)
         fixed += ledger.progress()[1]
-        after.append(overlaps(shapes_of(review.layer, order), roofs))
+        after.append(iou(shapes_of(review.layer, order), roofs))
         review.close()
         review.layer.rollBack()
     before, after = np.concatenate(before), np.concatenate(after)

@@ -16,7 +16,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from roofpin.core.align.outlines import overlaps
+from roofpin.core.geometry import iou
 from roofpin.scripts.town import CORNER, EPSG, Town, make_town, write_footprints
 from support.processing import run
 
@@ -61,7 +61,7 @@ class Result:
         return np.isin(self["rp_status"], ["aligned", "unchanged"])
 
     def iou(self, roofs):
-        return overlaps(self.shapes, roofs[self["bid"].astype(int)])
+        return iou(self.shapes, roofs[self["bid"].astype(int)])
 
 
 def align(folder, footprints, imagery, **parameters):

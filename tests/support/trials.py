@@ -20,10 +20,11 @@ from qgis.core import (
 from scipy import sparse
 
 from roofpin.core.align import pyramid, verdict
-from roofpin.core.align.outlines import centres, overlaps, polygons_of, translated
+from roofpin.core.align.outlines import centres, polygons_of, translated
 from roofpin.core.align.walls import join
 from roofpin.core.api.align import Measure, Shapes, Solve, Status
 from roofpin.core.engine.job import Job
+from roofpin.core.geometry import iou
 from roofpin.gis.align.footprints import NO_STATUS, Reading
 from roofpin.gis.align.options import Options
 from roofpin.gis.align.scene import Scene
@@ -68,7 +69,7 @@ class Trial:
         """NaN where the answer is unknown, and 0 for a phantom."""
         to_ground = self.solving.to_ground[self.solving.groups]
         moved = translated(self.shapes, np.linalg.solve(to_ground, offsets[..., None])[..., 0])
-        return overlaps(moved, self.answers) * ~self.phantom
+        return iou(moved, self.answers) * ~self.phantom
 
     def true_offsets(self):
         """(groups, 2) metres; NaN where unknown."""

@@ -9,7 +9,8 @@ import shapely
 from qgis.core import QgsProcessingFeedback
 from shapely import affinity
 
-from roofpin.core.align.outlines import overlaps, translated
+from roofpin.core.align.outlines import translated
+from roofpin.core.geometry import iou
 from roofpin.scripts.town import CORNER, is_standing, make_town
 from support.scenes import Result, align, box, painted
 
@@ -110,7 +111,7 @@ def test_two_footprints_do_not_land_on_one_roof(tmp_path):
     offsets[0] = [-4, 0]
     shapes = np.append(translated(np.array(roofs), offsets), affinity.translate(roofs[0], 6.5, 0))
     result = align(tmp_path, shapes, imagery)
-    assert overlaps(result.shapes[0], result.shapes[-1]) < 0.02
+    assert iou(result.shapes[0], result.shapes[-1]) < 0.02
     assert result.passed[[0, -1]].sum() <= 1
 
 
@@ -121,7 +122,7 @@ def test_corrected_buildings_do_not_come_to_overlap(tmp_path):
     shapes = [box(16 + 11.8 * x, 23 + 30 * y, 11.2, 8) for x in range(8) for y in range(3)]
     result = align(tmp_path, np.array(shapes), imagery).shapes
     first, second = np.triu_indices(len(result), 1)
-    assert overlaps(result[first], result[second]).max() < 0.011
+    assert iou(result[first], result[second]).max() < 0.011
 
 
 @pytest.mark.parametrize("trouble", ["beyond", "cloud", "elsewhere"])

@@ -4,8 +4,8 @@ import pytest
 from osgeo import gdal
 from qgis.core import QgsCoordinateReferenceSystem, QgsFeedback, QgsProviderRegistry, QgsVectorLayer
 
-from roofpin.core.align.outlines import overlaps
 from roofpin.core.api.errors import CancelledError, InputError
+from roofpin.core.geometry import iou
 from roofpin.gis.export.choice import Choice, choices_for
 from roofpin.gis.export.export import Export, formats
 from support.review import CONTEXT, judge
@@ -51,7 +51,7 @@ def test_each_format_holds_the_reprojected_shapes_and_unsaved_edits(result, tmp_
     degrees = QgsCoordinateReferenceSystem("EPSG:4326")
     written, source = export(result, tmp_path / f"Binalar İ{suffix}", crs=degrees), Result(result)
     assert written.layer.crs().isGeographic()
-    assert overlaps(written.shapes, source.shapes).min() > 0.9999
+    assert iou(written.shapes, source.shapes).min() > 0.9999
     assert written["rp_status"].tolist() == source["rp_status"].tolist()
     assert written.offsets == pytest.approx(source.offsets)
 

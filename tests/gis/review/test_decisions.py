@@ -3,9 +3,9 @@ import pytest
 import shapely
 from qgis.core import QgsGeometry
 
-from roofpin.core.align.outlines import overlaps
 from roofpin.core.api.align import DECIDED, Status
 from roofpin.core.api.errors import InputError
+from roofpin.core.geometry import iou
 from roofpin.gis.review.decision import Decision
 from roofpin.gis.review.edits import save_edits
 from roofpin.scripts.town import write_footprints
@@ -141,4 +141,4 @@ def test_decisions_survive_saving_and_another_run(
     rows, saved = [house, *terrace], Result(review.layer.source())
     result = Result(reviewing(again["OUTPUT"]).layer)
     assert result["rp_status"][rows].tolist() == ["manual", *["rejected"] * 3]
-    assert (overlaps(result.shapes[rows], saved.shapes[rows]) > 1 - 1e-9).all()
+    assert (iou(result.shapes[rows], saved.shapes[rows]) > 1 - 1e-9).all()
