@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import itertools
 import subprocess  # nosec B404
 import threading
-from collections.abc import Iterable, Iterator
 from concurrent import futures
-from typing import Any, Generic, TypeVar
+from typing import Any
 
-from qgis.core import Qgis, QgsFeedback, QgsMessageLog, QgsProcessingFeedback
+from qgis.core import Qgis, QgsFeedback, QgsMessageLog
 
 from ..core.api import errors, wire
 from ..core.api.engine import Answer, Ask, Cancel, Done, Failed, Progress, Request
+from ..core.pipeline.work import Call, Work
+from .feedback import reporter_for
 from .interpreter import engine_python, start_program
 from .settings import PLUGIN_ROOT
 
-Key = TypeVar("Key")
-_POLL_SECONDS = 0.05
 # By default glibc returns each large array to the system, and pays in page faults for the next.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(160 << 20)}
 
@@ -31,38 +29,6 @@ def log(text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
 def check_cancelled(feedback: QgsFeedback | None) -> None:
     if feedback is not None and feedback.isCanceled():
         raise errors.CancelledError("Cancelled.")
-
-
-class Call(Generic[Answer]):
-    """A request that the engine is working on."""
-
-    def __init__(self, process: _Process, number: int) -> None:
-        self._process = process
-        self._number = number
-        self.future: futures.Future[Answer] = futures.Future()
-        self.progress: Progress | None = None
-
-    def cancel(self) -> None:
-        if not self.future.done():
-            self._process.send(Cancel(self._number))
-
-    def wait(self, feedback: QgsFeedback | None = None) -> Answer:
-        """Block until the answer comes, passing progress to `feedback` and cancellation from it."""
-        shown = Progress(self._number, 0, "")
-        while not futures.wait([self.future], _POLL_SECONDS).done:
-            if feedback is None:
-                continue
-            if feedback.isCanceled():
-                self.cancel()
-            check_cancelled(feedback)
-            if (latest := self.progress) and latest != shown:
-                feedback.setProgress(100 * latest.fraction)
-                if latest.text not in ("", shown.text) and isinstance(
-                    feedback, QgsProcessingFeedback
-                ):
-                    feedback.setProgressText(latest.text)
-                shown = latest
-        return self.future.result()
 
 
 class _Process:
@@ -95,7 +61,7 @@ class _Process:
             if not self.alive:
                 raise self._obituary()
             number = next(self._numbers)
-            call = self._calls[number] = Call(self, number)
+            call = self._calls[number] = Call(lambda: self.send(Cancel(number)))
         self.send(Ask(number, request))
         return call
 
@@ -167,7 +133,7 @@ class Engine:
         return self.start().submit(request)
 
     def call(self, request: Request[Answer], feedback: QgsFeedback | None = None) -> Answer:
-        return self.submit(request).wait(feedback)
+        return Work(self, reporter_for(feedback)).call(request)
 
     def stop(self) -> None:
         with self._starting:
@@ -180,27 +146,9 @@ class Engine:
 ENGINE = Engine()
 
 
-def pipelined(
-    requests: Iterable[tuple[Key, Request[Answer]]], ahead: int, feedback: QgsFeedback | None
-) -> Iterator[tuple[Key, Answer]]:
-    """Each key with its answer, in order. The next few requests are made while the engine works."""
-    pending: collections.deque[tuple[Key, Call[Answer]]] = collections.deque()
-
-    def oldest() -> tuple[Key, Answer]:
-        key, call = pending.popleft()
-        return key, call.wait(feedback)
-
-    try:
-        for key, request in requests:
-            check_cancelled(feedback)
-            pending.append((key, ENGINE.submit(request)))
-            if len(pending) > ahead:
-                yield oldest()
-        while pending:
-            yield oldest()
-    finally:
-        for _, call in pending:
-            call.cancel()
+def engine_work(feedback: QgsFeedback | None = None) -> Work:
+    """What the pipeline needs to run on the engine, and to report to QGIS."""
+    return Work(ENGINE, reporter_for(feedback))
 
 
 def call_in_own_process(request: Request[Answer], feedback: QgsFeedback | None) -> Answer:
@@ -212,7 +160,7 @@ def call_in_own_process(request: Request[Answer], feedback: QgsFeedback | None) 
     try:
         call = engine.submit(request)
         try:
-            return call.wait(feedback)
+            return Work(engine, reporter_for(feedback)).wait(call)
         finally:
             futures.wait([call.future], timeout=30)
     finally:

@@ -9,6 +9,7 @@ import pytest
 from support.data import ROOT
 
 IN_QGIS = {"qgis", "osgeo", "numpy", *sys.stdlib_module_names}
+LIGHT_CORE = ("roofpin.core.api.", "roofpin.core.pipeline.")
 SOURCES = [path for package in ("core", "gis", "ui") for path in (ROOT / package).rglob("*.py")]
 
 
@@ -26,6 +27,8 @@ def allowed(source, name):
     library = name.split(".")[0]
     if source.startswith("core/api/"):
         return name.startswith("roofpin.core.api.") or library in IN_QGIS - {"qgis", "osgeo"}
+    if source.startswith("core/pipeline/"):
+        return name.startswith(LIGHT_CORE) or library in IN_QGIS - {"qgis", "osgeo"}
     if source.startswith("core/"):
         return name.startswith("roofpin.core.") or library not in {
             "roofpin",
@@ -37,7 +40,7 @@ def allowed(source, name):
         ("roofpin.ui", "qgis.gui", "qgis.PyQt.QtWidgets")
     ):
         return False
-    return name.startswith(("roofpin.core.api.", "roofpin.gis", "roofpin.ui")) or library in IN_QGIS
+    return name.startswith((*LIGHT_CORE, "roofpin.gis", "roofpin.ui")) or library in IN_QGIS
 
 
 @pytest.mark.parametrize("package", ["core/api/", "core/", "gis/", "ui/", "plugin.py"])

@@ -35,6 +35,12 @@ class Job:
         return max(1, usual // 8 if self.frugal else usual)
 
 
+def use_cores(cores: int) -> None:
+    """The count is the calling thread's own, once that thread has asked for it."""
+    if torch.get_num_threads() != cores:
+        torch.set_num_threads(cores)
+
+
 def run_within_memory(work: Callable[[Job], Result], job: Job) -> Result:
     """When memory runs out, try again in smaller batches, and then on the CPU."""
     attempts = [job, replace(job, frugal=True)]

@@ -2,14 +2,10 @@
 
 import contextlib
 import functools
-import gc
-import importlib
 import logging
 import os
 import threading
-from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
-from types import ModuleType
+from concurrent.futures import Future
 from typing import IO, Any
 
 import torch
@@ -17,40 +13,30 @@ import torch
 from ..api import wire
 from ..api.engine import Ask, Cancel, Done, Failed, Progress
 from ..api.errors import EngineError, RoofPinError
-from .job import Job, run_within_memory
-
-_MOST_PARALLEL_REQUESTS = 8
-
-
-@functools.cache
-def _service(name: str) -> ModuleType:
-    module = importlib.import_module(f"..{name}", __package__)
-    gc.freeze()  # or every collection walks the libraries' millions of objects
-    return module
+from ..pipeline.work import Call
+from .threads import ThreadRunner
 
 
 class Server:
     def __init__(self, answers: IO[bytes]) -> None:
         self._answers = answers
         self._writing = threading.Lock()
-        self._importing = threading.Lock()
-        self._cores = torch.get_num_threads()
-        self._parallel = ThreadPoolExecutor(min(self._cores, _MOST_PARALLEL_REQUESTS))
-        self._queues: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(1))
-        self._cancellations: dict[int, threading.Event] = {}
+        self._runner = ThreadRunner(torch.get_num_threads(), owns_process=True)
+        self._calls: dict[int, Call[Any]] = {}
 
     def receive(self, message: Ask | Cancel) -> None:
         if isinstance(message, Ask):
-            request = message.request
-            self._cancellations[message.id] = threading.Event()
-            queue = self._parallel if request.parallel else self._queues[request.service]
-            queue.submit(self._answer, message)
-        elif cancellation := self._cancellations.get(message.id):
-            cancellation.set()
+            call = self._calls[message.id] = self._runner.submit(
+                message.request,
+                lambda fraction, text: self._send(Progress(message.id, fraction, text)),
+            )
+            call.future.add_done_callback(functools.partial(self._answer, message))
+        elif running := self._calls.get(message.id):
+            running.cancel()
 
-    def _answer(self, ask: Ask) -> None:
+    def _answer(self, ask: Ask, outcome: Future[Any]) -> None:
         try:
-            self._send(Done(ask.id, self._run(ask)))
+            self._send(Done(ask.id, outcome.result()))
         except RoofPinError as error:
             self._send(Failed(ask.id, type(error).__name__, str(error)))
         except Exception as error:
@@ -58,21 +44,7 @@ class Server:
             text = f"The engine failed ({error}); the RoofPin log has the details."
             self._send(Failed(ask.id, EngineError.__name__, text))
         finally:
-            del self._cancellations[ask.id]
-
-    def _run(self, ask: Ask) -> Any:
-        request = ask.request
-        with self._importing:
-            service = _service(request.service)
-        # The count is per thread, once that thread has asked for it.
-        cores = 1 if request.parallel else self._cores
-        if torch.get_num_threads() != cores:
-            torch.set_num_threads(cores)
-        job = Job(
-            cancelled=self._cancellations[ask.id],
-            report=lambda fraction, text: self._send(Progress(ask.id, fraction, text)),
-        )
-        return run_within_memory(functools.partial(service.HANDLERS[type(request)], request), job)
+            del self._calls[ask.id]
 
     def _send(self, message: Progress | Done | Failed) -> None:
         with self._writing:

@@ -8,7 +8,7 @@ import numpy as np
 from qgis.core import QgsFeedback
 
 from ...core.api.align import Buildings, Inspect, Join, Rows, Shapes, Status, Translate
-from ..engine import ENGINE, pipelined
+from ..engine import ENGINE, engine_work
 from ..imagery import Imagery
 from .footprints import Reading
 
@@ -66,7 +66,7 @@ class Layout:
 def inspect(shapes: Shapes, feedback: QgsFeedback | None) -> Buildings:
     starts = range(0, max(len(shapes), 1), _INSPECTED_AT_ONCE)
     requests = ((at, Inspect(shapes[at : at + _INSPECTED_AT_ONCE])) for at in starts)
-    return Buildings.concatenate([part for _, part in pipelined(requests, 4, feedback)])
+    return Buildings.concatenate([part for _, part in engine_work(feedback).call_each(requests, 4)])
 
 
 def lay_out(

@@ -19,7 +19,7 @@ from qgis.core import (
 from ...core.api.align import DECIDED, STATUSES, Solution, Status
 from ...core.api.engine import Describe
 from ...core.api.errors import CancelledError, InputError
-from ..engine import ENGINE
+from ..engine import ENGINE, engine_work
 from ..imagery import Imagery
 from ..output import Sink
 from . import fields
@@ -138,7 +138,7 @@ class Alignment:
                 f"{footprints.name} and {imagery.name} do not overlap; "
                 "choose imagery of this place, or check each layer's CRS."
             )
-        device = description.wait(feedback).device
+        device = engine_work(feedback).wait(description).device
         feedback.pushInfo(f"Aligning on the {device} at {scene.search.fine:.2g} m a pixel.")
         if download := imagery.download([tile.window for tile in scene.tiles], scene.search.fine):
             feedback.pushInfo(download.notice(imagery.name))

@@ -21,7 +21,7 @@ from ...core.api.align import (
 )
 from ...core.api.errors import InputError
 from ...core.api.imagery import Patch
-from ..engine import ENGINE, pipelined
+from ..engine import ENGINE, engine_work
 from ..imagery import Imagery
 from .footprints import Reading
 from .layout import lay_out
@@ -121,7 +121,7 @@ class Scene:
                     ),
                 )
 
-        for (rows, own), solved in pipelined(requests(), 2, feedback):
+        for (rows, own), solved in engine_work(feedback).call_each(requests(), 2):
             solution[rows[own]] = solved[own]
         if self.options.move == "together" and len(seen):
             solution[seen] = ENGINE.call(Unite(solution[seen], self.min_shift), feedback)

@@ -12,7 +12,7 @@ from qgis.core import QgsFeedback, QgsRectangle
 
 from ...core.api.engine import Answer, Request
 from ...core.api.imagery import Patch
-from ..engine import pipelined
+from ..engine import engine_work
 from ..imagery import Imagery
 from .layout import Groups
 
@@ -73,4 +73,4 @@ def work_through(
 ) -> Iterator[tuple[Tile, Answer]]:
     """Read the next tiles while the engine works on the last."""
     requests = ((tile, request_for(tile, imagery.read(tile.window, resolution))) for tile in tiles)
-    return pipelined(requests, _IN_FLIGHT, feedback)
+    return engine_work(feedback).call_each(requests, _IN_FLIGHT)

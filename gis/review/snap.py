@@ -8,7 +8,7 @@ from qgis.core import QgsFeedback
 from ...core.api.align import Search, Translate
 from ...core.api.review import SNAP_SEARCH, Snap
 from ..align.tiles import cut
-from ..engine import ENGINE
+from ..engine import ENGINE, engine_work
 from ..imagery import Imagery
 from .neighbourhood import Neighbourhood
 
@@ -32,4 +32,6 @@ def snapped(
     dropped = ENGINE.submit(Translate(shapes, np.tile(shift, (len(shapes), 1))))
     search = Search("auto", SNAP_SEARCH, around.resolution)
     patch = imagery.read(cut(group, search.fine, search.margin)[0].window, search.fine)
-    return offset + ENGINE.call(Snap(patch, dropped.wait(feedback), around.resolution), feedback)
+    return offset + ENGINE.call(
+        Snap(patch, engine_work(feedback).wait(dropped), around.resolution), feedback
+    )

@@ -1,0 +1,59 @@
+"""Answering requests on threads of this process, for the engine and for the library alike."""
+
+import functools
+import gc
+import importlib
+import threading
+from collections import defaultdict
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
+from typing import Any
+
+from ..api.engine import Answer, Progress, Request
+from ..pipeline.work import Call
+
+_MOST_PARALLEL_REQUESTS = 8
+Report = Callable[[float, str], None]
+
+
+class ThreadRunner:
+    """Libraries are imported by the first request that needs them, so its caller can work on.
+
+    `cores` is how many to use. A runner that `owns_process` may tune the garbage collector.
+    """
+
+    def __init__(self, cores: int, owns_process: bool = False) -> None:
+        self._cores, self._owns_process = cores, owns_process
+        self._parallel = ThreadPoolExecutor(min(cores, _MOST_PARALLEL_REQUESTS))
+        self._queues: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(1))
+        self._services: dict[str, ModuleType] = {}
+        self._importing = threading.Lock()
+
+    def submit(self, request: Request[Answer], report: Report | None = None) -> Call[Answer]:
+        """Progress goes to `report` if there is one, and else to the call."""
+
+        def keep(fraction: float, text: str) -> None:
+            call.progress = Progress(0, fraction, text)
+
+        cancelled = threading.Event()
+        call: Call[Answer] = Call(cancelled.set)
+        queue = self._parallel if request.parallel else self._queues[request.service]
+        call.future = queue.submit(self._answer, request, cancelled, report or keep)
+        return call
+
+    def _answer(self, request: Request[Any], cancelled: threading.Event, report: Report) -> Any:
+        handler = self._service(request.service).HANDLERS[type(request)]
+        from .job import Job, run_within_memory, use_cores  # it imports torch
+
+        use_cores(1 if request.parallel else self._cores)
+        job = Job(cancelled=cancelled, report=report)
+        return run_within_memory(functools.partial(handler, request), job)
+
+    def _service(self, name: str) -> ModuleType:
+        with self._importing:
+            if name not in self._services:
+                self._services[name] = importlib.import_module(f"..{name}", __package__)
+                if self._owns_process:
+                    gc.freeze()  # or every collection walks the libraries' millions of objects
+            return self._services[name]
