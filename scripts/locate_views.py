@@ -11,7 +11,7 @@ import shapely
 from osgeo import osr
 from PIL import ExifTags, Image
 
-from ..core.locate.pictures import cell_centres, fill, sample
+from ..core.vision.pictures import cell_centres, fill, sample
 from .town import CORNER, EPSG, Town
 
 WALL_METRES = 5.0

@@ -5,15 +5,15 @@ import numpy as np
 from ..api.locate import Camera, Leads, Point, Search, Verdict
 from ..engine.job import Job
 from ..imagery import GroundImage
+from ..vision.pictures import cell_centres, resize
+from ..vision.segmenters import load_segmenter
 from .extents import Extents
 from .features import Overhead, compare
 from .leads import bearing_in, make_lead, make_leads, peak_leads
 from .photos import Photo
-from .pictures import cell_centres, resize
 from .pose_search import Hints, PhotoFeatures
 from .poses import USUAL_FOCAL, Lens
 from .registration import Comparison, Registrar
-from .segmenters import load_segmenter
 
 # A pose's score at which a photo is as likely to be of another place; docs/locate-accuracy.md.
 CONFIDENT = 0.36

@@ -4,9 +4,9 @@ import numpy as np
 import torch
 
 from ..engine.job import Job
+from ..vision.pictures import resize, ring_at
+from ..vision.segmenters import Canvas, Mask, Network
 from .features import compare
-from .pictures import resize, ring_at
-from .segmenters import Canvas, Mask, Network
 
 _SIDE = 256  # at this size SAM sees whole objects rather than their details
 _ZOOM = 2.5

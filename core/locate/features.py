@@ -1,7 +1,6 @@
 """Dense DINOv2 features of a photo and of the search area, made comparable."""
 
 import functools
-import itertools
 import math
 from dataclasses import dataclass
 
@@ -10,17 +9,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..api.models import DINOV2
 from ..engine.job import Job
 from ..imagery import GroundImage
-from ..tensors import to_tensor
-from .memo import Memo
-from .pictures import cell_centres, resize, sample, scaling, stretch, warp
-from .weights import load_pretrained
+from ..vision.dino import PATCH, Encoder, grid_for
+from ..vision.memo import Memo
+from ..vision.pictures import cell_centres, resize, sample, scaling, stretch, warp
 
-PATCH = 14  # pixels to a cell of features
-_TILE_CELLS = 24  # small tiles keep attention cheap, and look as much like a photo as possible
-_TILE_MARGIN = 2
 _DIMENSIONS = 160
 _WHITENING = 0.75  # 0 leaves the principal components as they are; 1 makes them equal
 _TINT_WEIGHTS = (
@@ -31,50 +25,6 @@ _TINT_WEIGHTS = (
 _FINEST_CELLS = 72
 _COARSEST_FINE_CELL_METRES = 14.0
 _LEVEL_RATIO = 1.8
-_encoders = Memo(2)
-
-
-class Encoder:
-    def __init__(self, folder: str, job: Job) -> None:
-        self._network = load_pretrained("Dinov2Model", DINOV2, folder, job)
-        self.device = job.device
-
-    def __call__(self, rgb: np.ndarray) -> torch.Tensor:
-        """(n, 14 rows, 14 columns, 3) uint8 to (n, rows, columns, channels) float32."""
-        pixels = to_tensor(rgb, self.device).to(self._network.dtype)
-        tokens = self._network(pixels).last_hidden_state[:, 1:]
-        return tokens.unflatten(1, (rgb.shape[1] // PATCH, -1)).float()
-
-    def tiled(self, rgb: np.ndarray, job: Job) -> torch.Tensor:
-        """The same for one picture of any size."""
-        rows, columns = (_spans(side // PATCH) for side in rgb.shape[:2])
-        strips = []
-        for number, (top, bottom) in enumerate(rows):
-            tiles = []
-            for left, right in columns:
-                job.progress(number / len(rows), "Studying the imagery")
-                y, x = max(top - _TILE_MARGIN, 0), max(left - _TILE_MARGIN, 0)
-                down = slice(PATCH * y, PATCH * (bottom + _TILE_MARGIN))
-                across = slice(PATCH * x, PATCH * (right + _TILE_MARGIN))
-                tile = self(rgb[None, down, across])[0]
-                tiles.append(tile[top - y : bottom - y, left - x : right - x])
-            strips.append(torch.cat(tiles, dim=1))
-        return torch.cat(strips)
-
-
-def load_encoder(folder: str, job: Job) -> Encoder:
-    return _encoders.get((folder, job.device), lambda: Encoder(folder, job))
-
-
-def _spans(cells: int) -> list[tuple[int, int]]:
-    cuts = np.linspace(0, cells, math.ceil(cells / _TILE_CELLS) + 1).round().astype(int)
-    return list(itertools.pairwise(cuts.tolist()))
-
-
-def grid_for(picture: np.ndarray, cells: float) -> np.ndarray:
-    """The columns and rows of a grid of about `cells` squared square cells over `picture`."""
-    size = np.array(picture.shape[1::-1])
-    return np.maximum(np.round(size * cells / np.sqrt(size.prod())), 2).astype(int)
 
 
 def describe(features: torch.Tensor, mean: torch.Tensor, basis: torch.Tensor) -> torch.Tensor:
@@ -115,7 +65,7 @@ def standardised(scores: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Level:
+class FeatureMap:
     """The area's (rows, columns, n) descriptors at one scale; zero where there is no imagery."""
 
     descriptors: torch.Tensor
@@ -152,10 +102,10 @@ class Overhead:
         finer = max(0, round(steps))
         return [_FINEST_CELLS / _LEVEL_RATIO**step for step in range(-finer, 4)]
 
-    def level(self, cells: float, job: Job) -> Level:
+    def level(self, cells: float, job: Job) -> FeatureMap:
         return self._levels.get(cells, lambda: self._encode(cells, job))
 
-    def _encode(self, cells: float, job: Job) -> Level:
+    def _encode(self, cells: float, job: Job) -> FeatureMap:
         grid = grid_for(self.valid, cells)
         features = self.encoder.tiled(resize(self._pyramid[0], PATCH * grid), job)
         covered = cv2.resize(np.float32(self.valid), grid.tolist(), interpolation=cv2.INTER_AREA)
@@ -167,9 +117,9 @@ class Overhead:
         basis = axes[:, -_DIMENSIONS:] * (kept + kept[0]) ** (-_WHITENING / 2)
         descriptors = describe(features, mean, basis) * valid[..., None]
         colours = tints(self._pyramid[0], valid)
-        return Level(descriptors, colours, basis, scaling(*self._size(0) / grid))
+        return FeatureMap(descriptors, colours, basis, scaling(*self._size(0) / grid))
 
-    def overview(self, job: Job) -> Level:
+    def overview(self, job: Job) -> FeatureMap:
         return self.level(self.scales[-3], job)
 
     def covers(self, points: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from ..api.locate import Bounds, Lead, Leads, Point, Verdict
 from ..engine.job import Job
 from ..imagery import GroundImage
-from .pictures import box_of, peaks
+from ..vision.pictures import box_of, peaks
 
 _CONTEXT = 2.4  # the side of a lead's window over that of the object
 _UNKNOWN_SIZE_METRES = 32.0

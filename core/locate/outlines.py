@@ -11,9 +11,9 @@ from ..api.imagery import Patch
 from ..api.locate import Lead, Outline, Point
 from ..engine.job import Job
 from ..imagery import GroundImage, on_ground_grid
-from .pictures import box_of, fill, resize, ring_at
+from ..vision.pictures import box_of, fill, resize, ring_at
+from ..vision.segmenters import Canvas, Mask, Network
 from .polygons import largest, overlap, tidy, trace
-from .segmenters import Canvas, Mask, Network
 
 # The least that a window is enlarged to. SAM's masks are a quarter of its input's size.
 _SIDE, _RUNNER_UP_SIDE = 384, 224

@@ -13,8 +13,8 @@ from PIL import ExifTags, Image, ImageOps
 from ..api.errors import InputError
 from ..api.locate import MOST_MEGAPIXELS, Camera, OpenPhoto, PhotoInfo, Point, ReadCameras, View
 from ..engine.job import Job
-from .memo import Memo, file_stamp
-from .pictures import resize
+from ..vision.memo import Memo, file_stamp
+from ..vision.pictures import resize
 from .tags import is_airborne, read_camera
 
 pillow_heif.register_heif_opener()

@@ -5,7 +5,7 @@ import numpy as np
 import shapely
 
 from ..imagery import GroundImage
-from .pictures import resize
+from ..vision.pictures import resize
 
 _TRACING_PIXELS = 384  # logits are enlarged to this, so that the outline falls between pixels
 _TOLERANCE = 0.025  # of the object's side

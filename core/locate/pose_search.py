@@ -12,8 +12,18 @@ import torch
 from torch.nn import functional
 
 from ..engine.job import Job
-from .features import PATCH, Encoder, Level, Overhead, describe, grid_for, tints
-from .pictures import cell_centres, peaks, project, resize, rotation, scaling, stretch, translation
+from ..vision.dino import PATCH, Encoder, grid_for
+from ..vision.pictures import (
+    cell_centres,
+    peaks,
+    project,
+    resize,
+    rotation,
+    scaling,
+    stretch,
+    translation,
+)
+from .features import FeatureMap, Overhead, describe, tints
 from .poses import Lens, Pose, distinct, is_near
 
 _LENSES = (Lens(0), Lens(42, 2.0), Lens(42), Lens(60))
@@ -79,7 +89,7 @@ def search_poses(
 
 
 def _search_level(
-    photo: PhotoFeatures, cells: int, spans: list[float], level: Level, hints: Hints, job: Job
+    photo: PhotoFeatures, cells: int, spans: list[float], level: FeatureMap, hints: Hints, job: Job
 ) -> list[Pose]:
     features = photo.turned(cells)
     descriptors = describe(features, features.mean(dim=(0, 1, 2)), level.basis)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from .pictures import corners, project, scaling, translation
+from ..vision.pictures import corners, project, scaling, translation
 
 USUAL_FOCAL = 0.6  # of the diagonal: a 26 mm lens on 35 mm film
 # Ground more than this many times as far away as the photo's middle is too squashed to match.

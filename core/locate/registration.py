@@ -8,8 +8,9 @@ import torch
 from torch.nn import functional
 
 from ..engine.job import Job
-from .features import PATCH, Overhead, describe, grid_for
-from .pictures import cell_centres, corners, project, resize, scaling, translation
+from ..vision.dino import PATCH, grid_for
+from ..vision.pictures import cell_centres, corners, project, resize, scaling, translation
+from .features import Overhead, describe
 from .pose_search import Hints, PhotoFeatures, search_poses
 from .poses import Pose, distinct
 

@@ -7,10 +7,11 @@ from scipy.spatial import KDTree
 
 from ..api.locate import Lead, Leads, Point, Search, Verdict
 from ..engine.job import Job
-from .features import PATCH, Overhead, compare, describe, grid_for, standardised
+from ..vision.dino import PATCH, grid_for
+from ..vision.pictures import cell_centres, fill, resize, sample
+from .features import Overhead, compare, describe, standardised
 from .leads import bearing_in, make_lead, make_leads, peak_leads
 from .photos import Photo
-from .pictures import cell_centres, fill, resize, sample
 from .poses import USUAL_FOCAL
 
 _PHOTO_CELLS = 30

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..api.imagery import Patch
 from ..api.locate import Bounds
-from .pictures import translation, warp
+from ..vision.pictures import translation, warp
 
 
 def as_patch(rgb: np.ndarray, resolution: float) -> Patch:

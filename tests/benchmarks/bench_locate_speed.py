@@ -14,11 +14,11 @@ from segment_anything import SamPredictor, sam_model_registry
 
 from roofpin.core.api.locate import LoadModels, View
 from roofpin.core.engine.device import best_device, device_name
-from roofpin.core.locate.pictures import resize
 from roofpin.core.locate.trogeo.boxes import best_boxes
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.network import Config
 from roofpin.core.tensors import to_tensor
+from roofpin.core.vision.pictures import resize
 from roofpin.gis.engine import ENGINE
 from roofpin.gis.locate.models import choose_models
 from roofpin.scripts.locate_views import central_roof

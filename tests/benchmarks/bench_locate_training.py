@@ -13,9 +13,9 @@ from roofpin.core.engine.device import CPU
 from roofpin.core.locate.learning.batches import collate, fitted
 from roofpin.core.locate.learning.examples import Example
 from roofpin.core.locate.learning.recipes import RECIPES
-from roofpin.core.locate.pictures import box_iou, box_of
 from roofpin.core.locate.trogeo.boxes import best_boxes
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
+from roofpin.core.vision.pictures import box_iou, box_of
 from roofpin.scripts.locate_views import Shot, central_roof, render
 from roofpin.scripts.town import CORNER, make_town, write_footprints
 from support.locate import Listener

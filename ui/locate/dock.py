@@ -24,7 +24,7 @@ from ..dock import Dock, Task, TaskBar, plain_label
 from .area_bar import AreaBar, attach
 from .browser import Browser, row
 from .options import Introduction, LayerOptions, ModelOptions
-from .overlay import Drawing, Overlay
+from .overlay import Drawing, LocateOverlay
 from .photo_view import PhotoView
 from .picker import COUNT, Picker
 from .tools import EditTool
@@ -45,7 +45,7 @@ class LocateDock(Dock):
         self._task: Task | None = None  # what the analyst is waiting for
         self._preparing: Task | None = None
         self._ahead: tuple[Path, Task] | None = None
-        self.overlay, self._edit_tool = Overlay(self._canvas), EditTool(self._canvas)
+        self.overlay, self._edit_tool = LocateOverlay(self._canvas), EditTool(self._canvas)
         self._settling = QTimer(self, singleShot=True, interval=_SETTLE_MILLISECONDS)
         self._following = QTimer(self, singleShot=True)  # fires once the bar has let a task go
         self._lay_out()

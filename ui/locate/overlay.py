@@ -40,7 +40,7 @@ class Drawing:
     with_heat: bool = True
 
 
-class Overlay(QgsMapCanvasItem):
+class LocateOverlay(QgsMapCanvasItem):
     """Projects at each repaint, so it follows panning, rotation and a change of CRS."""
 
     def __init__(self, canvas: QgsMapCanvas) -> None:

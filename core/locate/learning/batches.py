@@ -8,7 +8,7 @@ import torch
 
 from ...api.locate import View
 from ...tensors import to_tensor
-from ..pictures import resize
+from ...vision.pictures import resize
 from ..trogeo.locator import fit_photo
 from ..trogeo.network import Config
 from .examples import RESOLUTION, Example

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...api.errors import InputError
 from ...api.locate import View
-from ..weights import load_tensors
+from ...vision.weights import load_tensors
 from .examples import Example, read_picture
 
 NAMES = {View.DRONE: "CVOGL_DroneAerial", View.GROUND: "CVOGL_SVI"}

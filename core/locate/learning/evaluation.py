@@ -12,7 +12,7 @@ from ... import report
 from ...api.locate import LoadModels, Method
 from ...api.locate_learning import RESULT, EvaluateLocator, LocatorEvaluation
 from ...engine.job import Job
-from ..pictures import resize
+from ...vision.pictures import resize
 from ..service import load_models
 from . import predictors
 from .examples import RESOLUTION, Example

@@ -18,8 +18,8 @@ from ...api.errors import InputError
 from ...api.locate import View
 from ...api.locate_learning import EXAMPLES_VERSION, MANIFEST, StoreTile
 from ...imagery import GroundImage, on_ground_grid
+from ...vision.pictures import fill, sample, scaling, translation, warp
 from ..photos import read_photo
-from ..pictures import fill, sample, scaling, translation, warp
 from .examples import RESOLUTION, Example, read_picture
 from .simulation import simulate_view
 

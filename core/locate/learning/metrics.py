@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..pictures import box_iou, mask_box
+from ...vision.pictures import box_iou, mask_box
 from .examples import RESOLUTION
 
 # Side and stride of the retrieval scheme's squares, in pixels, as in the supplement's Table 2.

@@ -10,11 +10,11 @@ from ...api.errors import InputError
 from ...api.locate import Camera, Method, Search
 from ...api.locate_learning import EvaluateLocator
 from ...engine.job import Job
+from ...vision.pictures import box_of, resize
+from ...vision.segmenters import Canvas, load_segmenter
 from ..outlines import draw_outlines, own_grid
 from ..photos import Photo
-from ..pictures import box_of, resize
 from ..polygons import rasterise
-from ..segmenters import Canvas, load_segmenter
 from ..service import make_locator
 from ..trogeo.boxes import best_boxes
 from ..trogeo.checkpoint import read_checkpoint

@@ -10,9 +10,9 @@ from torchvision.models import Swin_S_Weights
 from ...api.errors import InputError, RoofPinError
 from ...api.locate_learning import TrainLocator
 from ...engine.job import Job
+from ...vision.weights import load_tensors
 from ..trogeo.checkpoint import network_from
 from ..trogeo.network import Config, TroGeo
-from ..weights import load_tensors
 
 _SPOTLIGHT_SLOPE = 26.0
 _IMAGENET = Swin_S_Weights.IMAGENET1K_V1

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..pictures import project, resize, rotation, scaling, translation, warp
+from ...vision.pictures import project, resize, rotation, scaling, translation, warp
 from ..poses import Lens
 from .examples import RESOLUTION
 

@@ -21,7 +21,7 @@ from ...api.errors import InputError
 from ...api.locate_learning import TrainedLocator, TrainLocator
 from ...engine.device import fast_dtype
 from ...engine.job import Job
-from ..pictures import box_iou
+from ...vision.pictures import box_iou
 from ..trogeo.boxes import best_boxes
 from ..trogeo.checkpoint import read_checkpoint, write_checkpoint
 from .batches import collate, fitted

@@ -9,7 +9,7 @@ import torch
 
 from ...api.errors import InputError
 from ...api.locate import View
-from ..weights import load_tensors
+from ...vision.weights import load_tensors
 from .network import Config, TroGeo
 
 _VERSION = 1

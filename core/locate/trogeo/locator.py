@@ -14,10 +14,10 @@ from ...engine.device import fast_dtype
 from ...engine.job import Job
 from ...imagery import on_ground_grid
 from ...tensors import to_tensor
+from ...vision.memo import Memo, digest, file_stamp
+from ...vision.pictures import corners, resize, sample, translation, warp
 from ..leads import make_lead, make_leads
-from ..memo import Memo, digest, file_stamp
 from ..photos import Photo
-from ..pictures import corners, resize, sample, translation, warp
 from .boxes import decode
 from .checkpoint import read_checkpoint
 from .network import TroGeo

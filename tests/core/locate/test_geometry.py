@@ -9,9 +9,9 @@ from shapely import affinity
 from roofpin.core.api.imagery import Patch
 from roofpin.core.locate.leads import bearing_in, make_lead
 from roofpin.core.locate.outlines import own_grid
-from roofpin.core.locate.pictures import cell_centres, project, rotation, warp
 from roofpin.core.locate.polygons import overlap, rasterise, trace
 from roofpin.core.locate.poses import USUAL_FOCAL, Lens
+from roofpin.core.vision.pictures import cell_centres, project, rotation, warp
 from roofpin.scripts.locate_views import Shot
 
 

@@ -13,10 +13,10 @@ from roofpin.core.locate.learning.service import train
 from roofpin.core.locate.outlines import draw_outlines
 from roofpin.core.locate.photos import Photo
 from roofpin.core.locate.polygons import overlap
-from roofpin.core.locate.segmenters import load_segmenter
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.network import Config
 from roofpin.core.locate.windows import as_patch, window_of
+from roofpin.core.vision.segmenters import load_segmenter
 from roofpin.scripts.locate_views import Shot, central_roof, render
 from roofpin.scripts.town import make_town
 from support.locate_files import write_cvogl, write_random_checkpoint

@@ -19,9 +19,9 @@ from roofpin.core.locate.learning.recipes import starting_network
 from roofpin.core.locate.learning.service import train
 from roofpin.core.locate.learning.simulation import simulate_view
 from roofpin.core.locate.learning.sources import open_source
-from roofpin.core.locate.pictures import mask_box
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.network import Config
+from roofpin.core.vision.pictures import mask_box
 from support.locate_files import write_cvogl
 
 COMMAND = ["-m", "roofpin.core.locate"]

@@ -8,13 +8,13 @@ from roofpin.core.api.locate import Camera, Method, Models, Search, Segmenter, V
 from roofpin.core.engine.device import CPU
 from roofpin.core.engine.job import Job
 from roofpin.core.locate.photos import Photo
-from roofpin.core.locate.pictures import box_of
 from roofpin.core.locate.service import make_locator
 from roofpin.core.locate.trogeo.boxes import best_boxes
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.locator import fit_photo, tile_starts
 from roofpin.core.locate.windows import as_patch
 from roofpin.core.tensors import to_tensor
+from roofpin.core.vision.pictures import box_of
 from support.data import DATA, needs_data
 from support.locate_files import probe
 

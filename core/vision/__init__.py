@@ -1,0 +1,1 @@
+"""Pretrained networks and picture operations, which Locate and the roof tools share."""
