@@ -7,7 +7,7 @@ from pathlib import Path
 import shapely
 from qgis.core import QgsApplication, QgsProcessingContext, QgsProcessingFeedback, QgsVectorLayer
 
-from ..core.locate.polygons import overlap
+from ..core.geometry import iou
 from .locate_views import Shot, central_roof, render, write_photo
 from .town import Town
 
@@ -26,6 +26,6 @@ def demo_locate(town: Town, imagery: Path, folder: Path) -> Path:
     algorithm = QgsApplication.processingRegistry().createAlgorithmById("roofpin:locate")
     algorithm.run(parameters, QgsProcessingContext(), QgsProcessingFeedback(), {}, False)
     best = next(QgsVectorLayer(str(result)).getFeatures("rp_rank = 1"))
-    iou = overlap(shapely.from_wkb(bytes(best.geometry().asWkb())), roof)
-    print(f"Locate: the click at {x},{y} in {photo.name} gave its roof with an IoU of {iou:.2f}")
+    overlap = iou(shapely.from_wkb(bytes(best.geometry().asWkb())), roof)
+    print(f"Locate: the click at {x},{y} in {photo.name} gave its roof with IoU {overlap:.2f}")
     return result

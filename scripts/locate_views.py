@@ -11,7 +11,8 @@ import shapely
 from osgeo import osr
 from PIL import ExifTags, Image
 
-from ..core.vision.pictures import cell_centres, fill, sample
+from ..core.geometry import rasterise
+from ..core.vision.pictures import cell_centres, sample
 from .town import CORNER, EPSG, Town
 
 WALL_METRES = 5.0
@@ -91,8 +92,7 @@ def render(town: Town, shot: Shot) -> np.ndarray:
     def to_pixels(places: np.ndarray) -> np.ndarray:
         return (places - CORNER) / town.resolution * [1, -1] + [0, len(town.image)]
 
-    rings = [to_pixels(shapely.get_coordinates(roof)) for roof in town.roofs]
-    built = fill(rings, town.image.shape)
+    built = rasterise(shapely.transform(town.roofs, to_pixels), town.image.shape)
     rays = shot.rays()
     descent = np.maximum(-rays[:, 2:], 1e-3)
     places = [*shot.place, shot.height] + rays * max(shot.height - WALL_METRES, 0) / descent

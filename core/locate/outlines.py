@@ -10,10 +10,11 @@ from ..api.errors import InputError
 from ..api.imagery import Patch
 from ..api.locate import Lead, Outline, Point
 from ..engine.job import Job
+from ..geometry import iou, rasterise
 from ..imagery import GroundImage, on_ground_grid
-from ..vision.pictures import box_of, fill, resize, ring_at
+from ..vision.pictures import box_of, resize, ring_at
 from ..vision.segmenters import Canvas, Mask, Network
-from .polygons import largest, overlap, tidy, trace
+from .polygons import largest, tidy, trace
 
 # The least that a window is enlarged to. SAM's masks are a quarter of its input's size.
 _SIDE, _RUNNER_UP_SIDE = 384, 224
@@ -36,7 +37,7 @@ def draw_outlines(
         while len(kept) < count or score > kept[count - 1].score:
             if (shape := next(shapes, None)) is None:
                 break
-            if all(overlap(shape, shapely.from_wkb(other.wkb)) < _SAME for other in kept):
+            if all(iou(shape, shapely.from_wkb(other.wkb)) < _SAME for other in kept):
                 kept.append(Outline(shape.wkb, score, lead.point))
                 kept.sort(key=lambda outline: -outline.score)
                 score *= _OTHER_EXTENT
@@ -84,7 +85,7 @@ def _ranked(canvas: Canvas, point: np.ndarray, rings: list[np.ndarray]) -> list[
     masks = [Mask(mask.logits, mask.quality + 0.1) for mask in canvas.predict([point])]
     for ring in rings[:2]:
         masks += canvas.predict([point], box=box_of(ring), several=False)
-    expected = [fill([ring], canvas.shape) for ring in rings]
+    expected = [rasterise(shapely.Polygon(ring), canvas.shape) for ring in rings]
     best, *others = sorted(masks, key=lambda mask: -_merit(mask, point, expected))
     # A vague mask that fills the window is the ground around the object.
     return [best, *(m for m in others if m.quality > 0.2 or m.inside.mean() < 0.25)]
@@ -94,7 +95,7 @@ def _merit(mask: Mask, point: np.ndarray, expected: list[np.ndarray]) -> float:
     """High for a sharp, compact mask that resembles the one in the photo; higher if larger."""
     if (ring := ring_at(mask.inside, point)) is None:
         return -np.inf
-    inside, count = fill([ring], mask.logits.shape), np.count_nonzero
+    inside, count = rasterise(shapely.Polygon(ring), mask.logits.shape), np.count_nonzero
     area = count(inside)
     agreement = max((count(inside & e) / count(inside | e) for e in expected), default=0)
     solidity = min(area / cv2.contourArea(cv2.convexHull(np.float32(ring))), 1)

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 import shapely
 
-from ..imagery import GroundImage
 from ..vision.pictures import resize
 
 _TRACING_PIXELS = 384  # logits are enlarged to this, so that the outline falls between pixels
@@ -49,18 +48,3 @@ def tidy(shape: shapely.Geometry, pixel: float) -> shapely.Geometry:
 
 def largest(shape: shapely.Geometry) -> shapely.Polygon:
     return max(shapely.get_parts(shape), key=shapely.area, default=shapely.Polygon())
-
-
-def rasterise(shape: shapely.Geometry, image: GroundImage) -> np.ndarray:
-    """Which of `image`'s pixels lie in a shape that is in its CRS."""
-    rows, columns = image.valid.shape
-    x, y = image.origin
-    across = x + (np.arange(columns) + 0.5) * image.step[0]
-    down = y + (np.arange(rows) + 0.5) * image.step[1]
-    shapely.prepare(shape)
-    return shapely.contains_xy(shape, across, down[:, None])
-
-
-def overlap(first: shapely.Geometry, second: shapely.Geometry) -> float:
-    shared = first.intersection(second).area
-    return shared / (first.area + second.area - shared) if shared else 0.0

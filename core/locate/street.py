@@ -7,8 +7,9 @@ from scipy.spatial import KDTree
 
 from ..api.locate import Lead, Leads, Point, Search, Verdict
 from ..engine.job import Job
+from ..geometry import rasterise
 from ..vision.dino import PATCH, grid_for
-from ..vision.pictures import cell_centres, fill, resize, sample
+from ..vision.pictures import cell_centres, resize, sample
 from .features import Overhead, compare, describe, standardised
 from .leads import bearing_in, make_lead, make_leads, peak_leads
 from .photos import Photo
@@ -59,7 +60,7 @@ class StreetLocator:
         leads += peak_leads(self._image, heat, heat.sum() / total, count)
         leads = sorted(leads, key=lambda lead: -lead.score)[:count]
         for index in np.flatnonzero(votes).tolist():
-            inside = fill([self._ring(index) * self._to_cells(heat)], heat.shape)
+            inside = rasterise(self._footprints[index], heat.shape, step=1 / self._to_cells(heat))
             heat[inside] += votes[index] / max(inside.sum(), 1)
         sure = bool(leads) and leads[0].score >= _CLEAR_WINNER
         verdict = Verdict.FOUND if sure else Verdict.GUESS

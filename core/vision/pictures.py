@@ -79,22 +79,6 @@ def mask_box(mask: np.ndarray) -> np.ndarray:
     return np.array([x, y, x + width, y + height], float)
 
 
-def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Of (..., 4) boxes, broadcast against each other."""
-    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(
-        first[..., :2], second[..., :2]
-    )
-    shared = sides.clip(min=0).prod(axis=-1)
-    areas = sum((box[..., 2:] - box[..., :2]).prod(axis=-1) for box in (first, second))
-    return shared / np.maximum(areas - shared, 1e-9)
-
-
-def fill(rings: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """A boolean picture of `shape`, true inside an odd number of the (n, 2) rings."""
-    fixed = [np.round(16 * (np.clip(ring, -1e6, 1e6) - 0.5)).astype(np.int32) for ring in rings]
-    return cv2.fillPoly(np.zeros(shape[:2], np.uint8), fixed, 1, shift=4) > 0
-
-
 def sample(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The pixels under (..., 2) points; zero outside the picture."""
     size = np.array(picture.shape[1::-1])

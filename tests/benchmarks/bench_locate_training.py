@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import shapely
 import torch
+from torchvision.ops import box_iou
 
 from roofpin.core.api.locate import View
 from roofpin.core.engine.device import CPU
@@ -15,7 +16,7 @@ from roofpin.core.locate.learning.examples import Example
 from roofpin.core.locate.learning.recipes import RECIPES
 from roofpin.core.locate.trogeo.boxes import best_boxes
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
-from roofpin.core.vision.pictures import box_iou, box_of
+from roofpin.core.vision.pictures import box_of
 from roofpin.scripts.locate_views import Shot, central_roof, render
 from roofpin.scripts.town import CORNER, make_town, write_footprints
 from support.locate import Listener
@@ -48,7 +49,9 @@ def chance(town):
     for box in boxes:
         corner = random.uniform(box[2:] - side, box[:2])
         inside = ((middles > corner) & (middles < corner + side)).all(axis=1)
-        shares.append((box_iou(boxes[inside], box) > 0.25).mean())
+        shares.append(
+            (box_iou(torch.tensor(boxes[inside]), torch.tensor(box[None])) > 0.25).numpy().mean()
+        )
     return np.mean(shares)
 
 
@@ -73,9 +76,9 @@ def follows_the_click(checkpoint, town):
         ]
         batch = collate([fitted(e, CONFIG, View.DRONE, random, False) for e in examples], CPU)
         head, _ = network(batch.photos, batch.clicks, batch.overheads)
-        found = best_boxes(head, CONFIG.anchors, CONFIG.stride).numpy()
-        moved.append(box_iou(*found) < 0.25)
-        right.append((box_iou(found, true) > 0.25).all())
+        found = best_boxes(head, CONFIG.anchors, CONFIG.stride)
+        moved.append(bool(box_iou(found, found)[0, 1] < 0.25))
+        right.append(bool((box_iou(found, torch.tensor(np.array(true))).diagonal() > 0.25).all()))
     return np.mean(moved), np.mean(right)
 
 

@@ -15,12 +15,12 @@ from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication
 
 from roofpin.core.api.locate import LoadModels, View
-from roofpin.core.locate.polygons import overlap
+from roofpin.core.geometry import iou
 from roofpin.gis.engine import ENGINE
 from roofpin.gis.locate.models import CHECKPOINTS
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import make_town
-from support.locate import iou, make_scene, shape_of
+from support.locate import iou_of, make_scene, shape_of
 from support.timing import cost_of
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -116,7 +116,7 @@ def play(analyst):
     assert dock.area_bar.view.currentText() == "Drone"
     analyst.screenshot("2-preparing")
     click_photo(analyst, dock, scene.click)
-    assert overlap(chosen(dock), scene.roof) > 0.8
+    assert iou(chosen(dock), scene.roof) > 0.8
     assert dock.status.text() == f"Matching. Found. On footprint {scene.number_of(scene.roof)}."
     analyst.screenshot("3-found")
 
@@ -162,18 +162,18 @@ def edit_and_accept(analyst, dock, scene):
     click_map(analyst, *inside)
     analyst.wait_until(lambda: chosen(dock) != first)
     both = chosen(dock)
-    assert overlap(both, scene.roof | neighbour) > 0.6
+    assert iou(both, scene.roof | neighbour) > 0.6
     analyst.screenshot("4-edited")
     click_map(analyst, *inside, RIGHT)
     analyst.wait_until(lambda: chosen(dock) != both)
-    assert overlap(chosen(dock), scene.roof) > 0.7
+    assert iou(chosen(dock), scene.roof) > 0.7
     press(analyst.canvas, Qt.Key.Key_Backspace)
     press(analyst.canvas, Qt.Key.Key_Backspace)
     assert chosen(dock) == first
 
     press(analyst.canvas, Qt.Key.Key_Return)
     (saved,) = QgsVectorLayer(str(analyst.folder / "located.gpkg")).getFeatures()
-    assert iou(saved, scene.roof) > 0.8
+    assert iou_of(saved, scene.roof) > 0.8
     assert saved["rp_photo"] == "./Fotoğraflar (yeni)/1 drone.jpg"
     assert abs(saved["rp_px"] - scene.click[0]) < 4
     assert saved["rp_src_id"] == str(scene.number_of(scene.roof))
@@ -239,4 +239,4 @@ def set_the_camera(analyst, dock, house, street):
     analyst.wait_until(lambda: dock.picker.finding)
     analyst.screenshot("8-camera-set")
     assert abs((dock.finder.photo.camera.heading - street.heading + 180) % 360 - 180) < 3
-    assert any(overlap(shape_of(c.shape), house) > 0.5 for c in dock.picker.candidates)
+    assert any(iou(shape_of(c.shape), house) > 0.5 for c in dock.picker.candidates)

@@ -6,7 +6,7 @@ from pathlib import Path
 import shapely
 from qgis.core import QgsProcessingFeedback, QgsVectorLayer
 
-from roofpin.core.locate.polygons import overlap
+from roofpin.core.geometry import iou
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import Town, make_town, write_footprints
 
@@ -71,8 +71,8 @@ def shape_of(geometry):
     return shapely.from_wkb(bytes(geometry.asWkb()))
 
 
-def iou(feature, roof):
-    return overlap(shape_of(feature.geometry()), roof)
+def iou_of(feature, roof):
+    return iou(shape_of(feature.geometry()), roof)
 
 
 def cut_short(source, target):

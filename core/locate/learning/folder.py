@@ -17,8 +17,9 @@ from PIL import Image
 from ...api.errors import InputError
 from ...api.locate import View
 from ...api.locate_learning import EXAMPLES_VERSION, MANIFEST, StoreTile
+from ...geometry import rasterise
 from ...imagery import GroundImage, on_ground_grid
-from ...vision.pictures import fill, sample, scaling, translation, warp
+from ...vision.pictures import sample, scaling, translation, warp
 from ..photos import read_photo
 from .examples import RESOLUTION, Example, read_picture
 from .simulation import simulate_view
@@ -50,8 +51,7 @@ class Folder:
     def example(self, index: int, rng: np.random.Generator) -> Example:
         entry = self._entries[index]
         overhead, outline = self._picture(entry["overhead"]), entry["outline"]
-        rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(outline)))
-        mask, box = fill(rings, overhead.shape), np.array(outline.bounds)
+        mask, box = rasterise(outline, overhead.shape), np.array(outline.bounds)
         if "photo" in entry:
             photo, click = self._picture(entry["photo"]), np.array(entry["click"])
         else:

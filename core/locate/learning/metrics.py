@@ -2,8 +2,10 @@
 
 import cv2
 import numpy as np
+import torch
+from torchvision.ops import box_iou
 
-from ...vision.pictures import box_iou, mask_box
+from ...vision.pictures import mask_box
 from .examples import RESOLUTION
 
 # Side and stride of the retrieval scheme's squares, in pixels, as in the supplement's Table 2.
@@ -11,7 +13,7 @@ RETRIEVAL_SETTINGS = ((64, 64), (128, 128), (256, 256), (64, 32), (128, 64), (25
 
 
 def box_metrics(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
-    iou = box_iou(predicted, true)
+    iou = box_iou(torch.tensor(predicted[None]), torch.tensor(true[None]))
     return {"Acc@0.25": float(iou > 0.25), "Acc@0.5": float(iou > 0.5)}
 
 

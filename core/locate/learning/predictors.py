@@ -10,11 +10,11 @@ from ...api.errors import InputError
 from ...api.locate import Camera, Method, Search
 from ...api.locate_learning import EvaluateLocator
 from ...engine.job import Job
+from ...geometry import rasterise
 from ...vision.pictures import box_of, resize
 from ...vision.segmenters import Canvas, load_segmenter
 from ..outlines import draw_outlines, own_grid
 from ..photos import Photo
-from ..polygons import rasterise
 from ..service import make_locator
 from ..trogeo.boxes import best_boxes
 from ..trogeo.checkpoint import read_checkpoint
@@ -49,7 +49,10 @@ def as_in_the_product(request: EvaluateLocator, job: Job) -> Predictor:
         image = own_grid(patch)
         shape = shapely.from_wkb(outlines[0].wkb) if outlines else shapely.Polygon()
         boxes = [box_of(image.to_pixels(lead.shapes[0])) for lead in leads if lead.is_box]
-        return Prediction(rasterise(shape, image), boxes[0] if boxes else None)
+        return Prediction(
+            rasterise(shape, image.valid.shape, image.origin, image.step),
+            boxes[0] if boxes else None,
+        )
 
     return predict
 

@@ -16,12 +16,12 @@ import numpy as np
 import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
+from torchvision.ops import box_iou
 
 from ...api.errors import InputError
 from ...api.locate_learning import TrainedLocator, TrainLocator
 from ...engine.device import fast_dtype
 from ...engine.job import Job
-from ...vision.pictures import box_iou
 from ..trogeo.boxes import best_boxes
 from ..trogeo.checkpoint import read_checkpoint, write_checkpoint
 from .batches import collate, fitted
@@ -214,8 +214,8 @@ class Trainer:
             batch = collate(examples, self._job.device)
             with self._mixed_precision():
                 head, _ = network(batch.photos, batch.clicks, batch.overheads)
-            boxes = best_boxes(head, config.anchors, config.stride).cpu().numpy()
-            hits += int((box_iou(boxes, batch.boxes.cpu().numpy()) > 0.5).sum())
+            boxes = best_boxes(head, config.anchors, config.stride)
+            hits += int((box_iou(boxes, batch.boxes).diagonal() > 0.5).sum())
         if self._shared:
             distributed.all_reduce(hits)
         return float(hits) / len(self._validation)

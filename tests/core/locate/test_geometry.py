@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from shapely import affinity
 
 from roofpin.core.api.imagery import Patch
+from roofpin.core.geometry import iou, rasterise
 from roofpin.core.locate.leads import bearing_in, make_lead
 from roofpin.core.locate.outlines import own_grid
-from roofpin.core.locate.polygons import overlap, rasterise, trace
+from roofpin.core.locate.polygons import trace
 from roofpin.core.locate.poses import USUAL_FOCAL, Lens
 from roofpin.core.vision.pictures import cell_centres, project, rotation, warp
 from roofpin.scripts.locate_views import Shot
@@ -44,10 +45,12 @@ def test_a_bearing_is_one_metre_from_true_north(image, degrees):
 @given(images(), st.floats(0, 90))
 def test_a_shape_survives_the_trip_through_a_mask(image, turn):
     in_pixels = affinity.rotate(shapely.box(15, 18, 50, 40), turn)
-    mask = rasterise(shapely.transform(in_pixels, image.to_crs), image)
+    mask = rasterise(
+        shapely.transform(in_pixels, image.to_crs), image.valid.shape, image.origin, image.step
+    )
     traced = trace(cv2.GaussianBlur(np.float32(mask) - 0.5, (0, 0), 1), np.array([30, 30]))
     assert traced.is_valid
-    assert overlap(traced, in_pixels) > 0.93
+    assert iou(traced, in_pixels) > 0.93
     assert len(traced.exterior.coords) < 16
 
 

@@ -8,11 +8,11 @@ from roofpin.core.api.locate import Camera, Models, Search, View
 from roofpin.core.api.locate_learning import TrainLocator
 from roofpin.core.engine.device import CPU, best_device
 from roofpin.core.engine.job import Job
+from roofpin.core.geometry import iou
 from roofpin.core.locate import service
 from roofpin.core.locate.learning.service import train
 from roofpin.core.locate.outlines import draw_outlines
 from roofpin.core.locate.photos import Photo
-from roofpin.core.locate.polygons import overlap
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.network import Config
 from roofpin.core.locate.windows import as_patch, window_of
@@ -38,7 +38,7 @@ def test_matching_gives_the_outline_that_the_cpu_gives():
         windows = [window_of(patch, lead.window) for lead in leads]
         (outline,) = draw_outlines(leads, windows, load_segmenter(Models(), job), 1, job)
         shapes.append(shapely.from_wkb(outline.wkb))
-    assert overlap(*shapes) > 0.9
+    assert iou(*shapes) > 0.9
 
 
 @torch.inference_mode()
