@@ -10,7 +10,7 @@ from pathlib import Path
 
 from .environment import CACHE, ROOT, micromamba, run
 
-OLDEST = "3.34"
+VERSION = os.environ.get("QGIS", "3.34")  # the oldest that RoofPin supports
 _SHOW_VARIABLES = """
 for activation in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do source "$activation" >&2; done
 python -c 'import json, os; print(json.dumps(dict(os.environ)))'
@@ -19,9 +19,9 @@ python -c 'import json, os; print(json.dumps(dict(os.environ)))'
 
 def stock_qgis() -> Path:
     """An environment with that QGIS and no torch; built on first use."""
-    prefix = CACHE / f"qgis-{OLDEST}"
+    prefix = CACHE / f"qgis-{VERSION}"
     if not (prefix / "bin" / "qgis").exists():
-        packages = [f"qgis={OLDEST}", "libopenblas"]
+        packages = [f"qgis={VERSION}", "libopenblas"]
         run(micromamba(), "create", "--yes", "-p", prefix, "-c", "conda-forge", *packages)
     return prefix
 
@@ -56,7 +56,7 @@ def run_desktop(script: Path, variables: dict[str, str], folder: Path) -> None:
 
 def main() -> None:
     prefix = stock_qgis()
-    variables, tools = variables_in(prefix), CACHE / f"qgis-{OLDEST}-tools"
+    variables, tools = variables_in(prefix), CACHE / f"qgis-{VERSION}-tools"
     # The tests' own packages go beside that environment, so that it stays as a user would have it.
     # That QGIS was built for NumPy 1.
     requirements: list[str | Path] = ["--requirements", ROOT / "requirements-dev.txt", "numpy<2"]
