@@ -21,14 +21,19 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..core.api.errors import CancelledError, EngineMissingError, RoofPinError
+from ..core.api.memory import naming_lack_of_memory
 from ..gis.engine import log
 
 
 class _Feedback(QgsProcessingFeedback):
     said = pyqtSignal(str)
+    warned = pyqtSignal(str)
 
     def setProgressText(self, text: str) -> None:
         self.said.emit(text)
+
+    def pushWarning(self, text: str) -> None:
+        self.warned.emit(text)
 
 
 class Task(QgsTask):
@@ -46,7 +51,8 @@ class Task(QgsTask):
 
     def run(self) -> bool:
         try:
-            self.result, self.error = self._work(self.feedback), None
+            with naming_lack_of_memory():
+                self.result, self.error = self._work(self.feedback), None
         except RoofPinError as error:
             self.error = error
         except Exception as error:
@@ -71,6 +77,7 @@ class Dock(QgsDockWidget):
         self.setObjectName(f"RoofPin{name}Dock")
         self.iface = iface
         self.tasks: list[Task] = []
+        self._warnings: set[str] = set()
         self._question.connect(self._answer)
 
     def set_content(self, content: QWidget) -> None:
@@ -97,6 +104,7 @@ class Dock(QgsDockWidget):
                 then(task.result)
 
         task.ended.connect(end)
+        task.feedback.warned.connect(self._warn_once)
         self.tasks.append(task)
         QgsApplication.taskManager().addTask(task)
         return task
@@ -133,6 +141,11 @@ class Dock(QgsDockWidget):
 
     def tell(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
         self.iface.messageBar().pushMessage("RoofPin", html.escape(text, quote=False), level, -1)
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self.tell(text, Qgis.MessageLevel.Warning)
 
     def show_error(self, error: RoofPinError) -> None:
         if not isinstance(error, CancelledError):

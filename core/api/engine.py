@@ -31,6 +31,26 @@ class Cancel:
 
 
 @dataclass(frozen=True)
+class Started:
+    """The engine's first message."""
+
+    memory_limit: int | None  # bytes, where `ulimit` or a job scheduler has set one
+
+
+@dataclass(frozen=True)
+class GpuLost:
+    """This engine can no longer use the GPU, but a new one might."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something about a request that the user should not miss."""
+
+    id: int
+    text: str
+
+
+@dataclass(frozen=True)
 class Progress:
     id: int
     fraction: float

@@ -17,6 +17,15 @@ class EngineMissingError(EngineError):
     """No engine has been installed or chosen yet."""
 
 
+class OutOfMemoryError(EngineError):
+    """Memory has run out, in the engine or in its caller."""
+
+    def __init__(
+        self, text: str = "RoofPin ran out of memory; close other programs or try a smaller area."
+    ) -> None:
+        super().__init__(text)
+
+
 class CancelledError(RoofPinError):
     """The analyst cancelled the work."""
 

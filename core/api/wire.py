@@ -1,4 +1,4 @@
-"""Messages as bytes: a JSON header, then the raw contents of each array it refers to.
+"""Messages as bytes: a marker, a JSON header, then the raw contents of each array it refers to.
 
 Values may be JSON scalars, lists, tuples, dicts, bytes, numeric arrays, and the dataclasses and
 enumerations of this package. Nothing else can be built from a message.
@@ -11,24 +11,34 @@ import enum
 import importlib
 import json
 import struct
-from typing import IO, Any
+from typing import IO, Any, Callable
 
 import numpy as np
 
+_MARKER = b"\0RoofPin\n"
 _LENGTH = struct.Struct("<Q")
 
 
 def write(stream: IO[bytes], message: Any) -> None:
     buffers: list[Any] = []
     header = json.dumps(_encode(message, buffers)).encode()
-    stream.write(_LENGTH.pack(len(header)) + header)
+    stream.write(_MARKER + _LENGTH.pack(len(header)) + header)
     for buffer in buffers:
         stream.write(buffer)
     stream.flush()
 
 
-def read(stream: IO[bytes]) -> Any:
-    """The next message. Raises EOFError once the other side has gone."""
+def read(stream: IO[bytes], stray: Callable[[bytes], None] = lambda line: None) -> Any:
+    """The next message. Raises EOFError once the other side has gone.
+
+    Each line before it, such as the banner of a script that starts the engine, goes to `stray`.
+    """
+    while (line := stream.readline()) != _MARKER:
+        if not line:
+            raise EOFError
+        stray(line.removesuffix(_MARKER))
+        if line.endswith(_MARKER):
+            break
     (length,) = _LENGTH.unpack(_read_bytes(stream, _LENGTH.size).data)
     return _decode(json.loads(_read_bytes(stream, length).tobytes()), stream)
 

@@ -1,5 +1,7 @@
 """What a running request knows of its surroundings."""
 
+import contextlib
+import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -7,10 +9,12 @@ from typing import TypeVar
 
 import torch
 
-from ..api.errors import CancelledError, EngineError
-from .device import CPU, best_device, is_out_of_memory
+from ..api.errors import CancelledError, OutOfMemoryError
+from ..api.memory import is_out_of_memory
+from .device import CPU, GPU, best_device, is_cuda_fault
 
 Result = TypeVar("Result")
+_GPU_IS_FULL = "The GPU ran out of memory, so the CPU does the work, which takes longer."
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Job:
     device: torch.device = field(default_factory=best_device)
     cancelled: threading.Event = field(default_factory=threading.Event)
     report: Callable[[float, str], None] = lambda fraction, text: None
+    warn: Callable[[str], None] = logging.warning
     frugal: bool = False
 
     def check(self) -> None:
@@ -42,16 +47,33 @@ def use_cores(cores: int) -> None:
 
 
 def run_within_memory(work: Callable[[Job], Result], job: Job) -> Result:
-    """When memory runs out, try again in smaller batches, and then on the CPU."""
-    attempts = [job, replace(job, frugal=True)]
-    if job.device != CPU:
-        attempts.append(replace(job, device=CPU, frugal=True))
-    for attempt in attempts:
-        attempt.check()
+    """When memory runs out, try again in smaller batches, and then on the CPU.
+
+    The CPU also takes over from a GPU that fails. The job is warned whenever it does.
+    """
+    while True:
+        job.check()
+        if job.device == CPU and GPU.notice:
+            job.warn(GPU.notice)
         try:
-            return work(attempt)
+            return work(job)
         except Exception as error:
-            if not is_out_of_memory(error):
-                raise
-        torch.cuda.empty_cache()
-    raise EngineError("The engine ran out of memory; close other programs or try a smaller area.")
+            job = _after(error, job)
+        # Out here, where the error's traceback no longer holds the tensors.
+        with contextlib.suppress(RuntimeError):  # from a GPU that has failed
+            torch.cuda.empty_cache()
+
+
+def _after(error: Exception, job: Job) -> Job:
+    """The next attempt, if one could do better."""
+    if is_out_of_memory(error):
+        if not job.frugal:
+            return replace(job, frugal=True)
+        if job.device == CPU:
+            raise OutOfMemoryError from error
+        job.warn(_GPU_IS_FULL)
+    elif job.device != CPU and is_cuda_fault(error):
+        GPU.give_up(error)
+    else:
+        raise error
+    return replace(job, device=CPU)

@@ -5,8 +5,12 @@ import importlib.util
 import sys
 from pathlib import Path
 
+_OLDEST_PYTHON = (3, 11)
+
 
 def main() -> None:
+    if sys.version_info < _OLDEST_PYTHON:
+        raise SystemExit("its interpreter must be Python {}.{} or later".format(*_OLDEST_PYTHON))
     root = Path(__file__).resolve().parents[2]
     spec = importlib.util.spec_from_file_location("roofpin", root / "__init__.py")
     if spec is None:

@@ -11,10 +11,12 @@ from types import ModuleType
 from typing import Any
 
 from ..api.engine import Answer, Progress, Request
+from ..api.memory import naming_lack_of_memory
 from ..pipeline.work import Call
 
 _MOST_PARALLEL_REQUESTS = 8
 Report = Callable[[float, str], None]
+Warn = Callable[[str], None]
 
 
 class ThreadRunner:
@@ -30,8 +32,10 @@ class ThreadRunner:
         self._services: dict[str, ModuleType] = {}
         self._importing = threading.Lock()
 
-    def submit(self, request: Request[Answer], report: Report | None = None) -> Call[Answer]:
-        """Progress goes to `report` if there is one, and else to the call."""
+    def submit(
+        self, request: Request[Answer], report: Report | None = None, warn: Warn | None = None
+    ) -> Call[Answer]:
+        """Progress goes to `report` and notices to `warn`; without them, to the call."""
 
         def keep(fraction: float, text: str) -> None:
             call.progress = Progress(0, fraction, text)
@@ -39,15 +43,20 @@ class ThreadRunner:
         cancelled = threading.Event()
         call: Call[Answer] = Call(cancelled.set)
         queue = self._parallel if request.parallel else self._queues[request.service]
-        call.future = queue.submit(self._answer, request, cancelled, report or keep)
+        call.future = queue.submit(
+            self._answer, request, cancelled, report or keep, warn or call.notices.append
+        )
         return call
 
-    def _answer(self, request: Request[Any], cancelled: threading.Event, report: Report) -> Any:
+    @naming_lack_of_memory()
+    def _answer(
+        self, request: Request[Any], cancelled: threading.Event, report: Report, warn: Warn
+    ) -> Any:
         handler = self._service(request.service).HANDLERS[type(request)]
         from .job import Job, run_within_memory, use_cores  # it imports torch
 
         use_cores(1 if request.parallel else self._cores)
-        job = Job(cancelled=cancelled, report=report)
+        job = Job(cancelled=cancelled, report=report, warn=warn)
         return run_within_memory(functools.partial(handler, request), job)
 
     def _service(self, name: str) -> ModuleType:

@@ -17,11 +17,12 @@ _POLL_SECONDS = 0.05
 
 @dataclass
 class Call(Generic[Answer]):
-    """A request that a runner is working on. The runner keeps `progress` up to date."""
+    """A request that a runner is working on. It keeps `progress` and `notices` up to date."""
 
     cancel: Callable[[], None]
     future: futures.Future[Answer] = field(default_factory=futures.Future)
     progress: Progress | None = None
+    notices: list[str] = field(default_factory=list)
 
 
 class Runner(Protocol):
@@ -61,6 +62,7 @@ class Work:
     reporter: Reporter = field(default_factory=Unattended)
     start: float = 0.0
     end: float = 1.0
+    _warned: set[str] = field(default_factory=set, compare=False)  # shared by its stages
 
     def stage(self, text: str, start: float, end: float) -> Work:
         """Announce a part of this work, which lies between two shares of it."""
@@ -87,6 +89,7 @@ class Work:
         try:
             while not futures.wait([call.future], _POLL_SECONDS).done:
                 self.check()
+                self._pass_on_notices(call)
                 if (latest := call.progress) and latest is not shown:
                     shown = latest
                     self.advance(latest.fraction)
@@ -96,6 +99,7 @@ class Work:
         finally:
             if not call.future.done():
                 call.cancel()
+        self._pass_on_notices(call)
         return call.future.result()
 
     def call_each(
@@ -119,6 +123,12 @@ class Work:
         finally:
             for _, call in pending:
                 call.cancel()
+
+    def _pass_on_notices(self, call: Call[Answer]) -> None:
+        for text in call.notices:
+            if text not in self._warned:
+                self._warned.add(text)
+                self.reporter.warn(text)
 
     def _overall(self, share: float) -> float:
         return self.start + share * (self.end - self.start)

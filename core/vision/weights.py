@@ -9,7 +9,7 @@ import torch
 
 from ..api.errors import InputError
 from ..api.models import HubModel
-from ..engine.device import fast_dtype, is_out_of_memory
+from ..engine.device import fast_dtype
 from ..engine.job import Job
 from ..hub import contents, download
 
@@ -37,8 +37,6 @@ def load_pretrained(architecture: str, model: HubModel, chosen: str, job: Job) -
                 folder, local_files_only=True, use_safetensors=True, output_loading_info=True
             )
         except Exception as error:
-            if is_out_of_memory(error):
-                raise
             raise refusal from error
     if report["missing_keys"]:
         raise refusal
@@ -53,8 +51,6 @@ def load_tensors(path: str | Path, kind: str) -> Any:
         with _loading, torch.serialization.safe_globals(_numpy_builders()):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
-        if is_out_of_memory(error):
-            raise
         raise InputError(
             f"{Path(path).name} is cut short, or is not {kind}; get a fresh copy."
         ) from error

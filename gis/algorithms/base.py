@@ -23,6 +23,7 @@ from qgis.core import (
 )
 
 from ...core.api.errors import RoofPinError
+from ...core.api.memory import naming_lack_of_memory
 from ..output import Sink, refuse_replacing, vector_file
 
 Parameters = dict[str, Any]
@@ -31,7 +32,8 @@ Parameters = dict[str, Any]
 @contextlib.contextmanager
 def _as_processing_errors() -> Iterator[None]:
     try:
-        yield
+        with naming_lack_of_memory():
+            yield
     except RoofPinError as error:
         raise QgsProcessingException(str(error)) from None
 
@@ -79,7 +81,8 @@ class Algorithm(QgsProcessingAlgorithm):
         # Kept for `processAlgorithm`: Processing hides the text of an error raised here.
         self._refusal: RoofPinError | None = None
         try:
-            self.take_inputs(parameters, context)
+            with naming_lack_of_memory():
+                self.take_inputs(parameters, context)
         except RoofPinError as error:
             self._refusal = error
         return True

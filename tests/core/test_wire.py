@@ -38,3 +38,10 @@ def test_arrays_keep_shape_type_and_contents(array):
 def test_a_message_cut_short_means_the_other_side_has_gone():
     with pytest.raises(EOFError):
         wire.read(io.BytesIO(encoded(np.arange(9))[:-1]))
+
+
+@pytest.mark.parametrize("banner", [b"Loading\r\n\n", b"no line's end", b"\xff\0\n" * 9])
+def test_text_between_messages_is_set_aside(banner):
+    stream, stray = io.BytesIO(2 * (banner + encoded(Done(7, b"\n")))), []
+    assert [wire.read(stream, stray.append) for _ in range(2)] == 2 * [Done(7, b"\n")]
+    assert b"".join(stray) == 2 * banner

@@ -102,7 +102,7 @@ def test_the_engine_out_of_memory(sample, tmp_path):
     usual = resource.prlimit(ENGINE.pid, resource.RLIMIT_DATA)
     in_use = psutil.Process(ENGINE.pid).memory_info().data
     resource.prlimit(ENGINE.pid, resource.RLIMIT_DATA, (in_use + (30 << 20), usual[1]))
-    with refused("memory"):
+    with refused(r"^RoofPin ran out of memory; close other programs"):
         align(tmp_path, sample.footprints, sample.imagery, MAX_SHIFT=100)
     ENGINE.stop()
     assert align(tmp_path, sample.footprints, sample.imagery).passed.all()
