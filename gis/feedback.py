@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from qgis.core import QgsFeedback, QgsProcessingFeedback
 
-from ..core.pipeline.work import Reporter, Unattended
+from ..core.pipeline.work import Reporter
 
 
 class _ProgressReporter(Reporter):
@@ -32,4 +32,4 @@ class _ProcessingReporter(_ProgressReporter):
 def reporter_for(feedback: QgsFeedback | None) -> Reporter:
     if isinstance(feedback, QgsProcessingFeedback):
         return _ProcessingReporter(feedback)
-    return Unattended() if feedback is None else _ProgressReporter(feedback)
+    return Reporter() if feedback is None else _ProgressReporter(feedback)

@@ -76,13 +76,13 @@ def located(job: Job) -> tuple[np.ndarray, str]:
         photo, models = str(Path(folder) / "photo.png"), api.Models()
         cv2.imwrite(photo, cv2.warpAffine(town.image, turn, (512, 512))[..., ::-1])
         area = (0, -2 * middle[1], 2 * middle[0], 0)
-        search = api.Search(photo, api.View.DRONE, api.Camera(), None, patch, area, models)
+        search = api.PhotoSearch(photo, api.View.DRONE, api.Camera(), None, patch, area, models)
         key = locate.prepare(api.Prepare(search), job)
         points, times = [], []
         for click in clicks:
             started = time.perf_counter()
             found = locate.click(api.Click(key, tuple(click), 1), job)
-            leads = found.leads if found else ()
+            leads = found.ranked if found else ()
             patches = tuple(window_of(patch, lead.window) for lead in leads)
             outlines = locate.outline(api.DrawOutlines(leads, patches, models, 1), job)
             times.append(time.perf_counter() - started)

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from ..api.align import Reason, Solution, Solve, Unite
+from ..api.align import Solution, Solve, Unite
+from ..api.statuses import Reason
 from ..engine.job import Job
 from . import gaussians
 from .neighbours import Neighbours

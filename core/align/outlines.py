@@ -8,7 +8,8 @@ import numpy as np
 import shapely
 from scipy import sparse
 
-from ..api.align import Rows, Shapes
+from ..api.align import Shapes
+from ..api.rows import Rows
 from ..geometry import ranks_within
 
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 
-from ..api.align import Rows
+from ..api.rows import Rows
 from ..geometry import iou
 from .outlines import centres, translated
 

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..api.align import ALTERNATIVES, REASONS, STATUSES, Reason, Solution, Solve, Status
+from ..api.align import ALTERNATIVES, Solution, Solve
+from ..api.statuses import REASONS, STATUSES, Reason, Status
 from ..engine.job import Job
 from .crowding import Boxes, Crowding, Site
 from .neighbours import Neighbours

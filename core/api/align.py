@@ -5,74 +5,20 @@ The engine keeps nothing between them. Offsets are metres east and north of the 
 
 from __future__ import annotations
 
-import dataclasses
-import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
 
 import numpy as np
 
 from .engine import Request
 from .imagery import Patch
+from .rows import Rows
+from .statuses import Status, WithStatus
 
 LARGEST_MAX_SHIFT = 100.0
 ALTERNATIVES = 4
 METHODS = ("auto", "paper", "correlation")
 PAPER_TILE = 512  # pixels: the side of the tile that the paper's offsets are a fraction of
-Table = TypeVar("Table", bound="Rows")
-
-
-class Status(str, enum.Enum):
-    ALIGNED = "aligned"
-    UNCHANGED = "unchanged"
-    REVIEW = "review"
-    NO_IMAGERY = "no_imagery"
-    SKIPPED = "skipped"
-    ACCEPTED = "accepted"
-    MANUAL = "manual"
-    REJECTED = "rejected"
-    GONE = "gone"
-
-
-DECIDED = (Status.ACCEPTED, Status.MANUAL, Status.REJECTED, Status.GONE)  # by a person
-
-
-class Reason(str, enum.Enum):
-    """Why a building is in review."""
-
-    NONE = ""
-    AMBIGUOUS = "ambiguous"  # several positions fit about as well
-    NO_ROOF = "no_roof"  # nothing fits, so it follows its neighbours
-    SHAPE_MISMATCH = "shape_mismatch"  # only part of the outline fits
-    OVERLAP = "overlap"  # its best position is taken by another building
-    AT_LIMIT = "at_limit"  # the roof may lie beyond the largest shift
-    NO_MATCH = "no_match"  # nothing around here fits: cloud, another place or a larger shift
-    UNUSUAL = "unusual"  # unlike the controls or the neighbours, for `paper` and `correlation`
-
-
-STATUSES, REASONS = tuple(Status), tuple(Reason)  # arrays hold indices into these
-
-
-class Rows:
-    """Base of dataclasses whose fields are arrays with a row for each item."""
-
-    def _columns(self: Any) -> list[np.ndarray]:
-        return [getattr(self, field.name) for field in dataclasses.fields(self)]
-
-    def __len__(self) -> int:
-        return len(self._columns()[0])
-
-    def __getitem__(self: Table, rows: np.ndarray | slice) -> Table:
-        return type(self)(*(column[rows] for column in self._columns()))
-
-    def __setitem__(self: Table, rows: np.ndarray, values: Table) -> None:
-        for column, new in zip(self._columns(), values._columns()):
-            column[rows] = new
-
-    @classmethod
-    def concatenate(cls: type[Table], parts: Sequence[Table]) -> Table:
-        return cls(*map(np.concatenate, zip(*(part._columns() for part in parts))))
 
 
 @dataclass(frozen=True)
@@ -102,6 +48,9 @@ class Shapes:
         ]
         return Shapes(b"".join(pieces), np.cumsum(self.ends[rows] - self._starts(rows)))
 
+    def __add__(self, other: Shapes) -> Shapes:
+        return Shapes(self.wkb + other.wkb, np.concatenate([self.ends, other.ends + len(self.wkb)]))
+
     def _starts(self, rows: np.ndarray) -> np.ndarray:
         return np.where(rows > 0, self.ends[rows - 1], 0)
 
@@ -119,6 +68,14 @@ class Buildings(Rows):
     bounds: np.ndarray
     area: np.ndarray
     vertex: np.ndarray
+
+    @property
+    def middles(self) -> np.ndarray:
+        """(n, 2), of the bounds."""
+        return (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
+
+    def translated(self, shifts: np.ndarray) -> Buildings:
+        return Buildings(self.bounds + np.tile(shifts, 2), self.area, self.vertex + shifts)
 
     def reach_into(self, extent: Sequence[float]) -> np.ndarray:
         """Whose bounds overlap a box given as west, south, east, north."""
@@ -196,7 +153,7 @@ class Guide(Rows):
 
 
 @dataclass(frozen=True)
-class Solution(Rows):
+class Solution(Rows, WithStatus):
     """A row for each group.
 
     Attributes:
@@ -217,13 +174,10 @@ class Solution(Rows):
         return cls(
             np.zeros((count, 2)),
             np.zeros(count),
-            np.full(count, STATUSES.index(status), np.uint8),
+            np.full(count, status.code, np.uint8),
             np.zeros(count, np.uint8),
             np.full((count, ALTERNATIVES, 2), np.nan, np.float32),
         )
-
-    def has(self, *statuses: Status) -> np.ndarray:
-        return np.isin(self.status, [STATUSES.index(status) for status in statuses])
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import Optional
 
 import numpy as np
 
+from .align import Shapes
 from .engine import Request
 from .imagery import Patch
 
@@ -93,7 +94,7 @@ class Models:
 
 
 @dataclass(frozen=True)
-class Search:
+class PhotoSearch:
     """One photo and the ground to look for it in.
 
     Attributes:
@@ -136,7 +137,7 @@ class Lead:
 class Leads:
     """`heat` is a (rows, columns) uint8 likelihood that covers `heat_bounds`, north up."""
 
-    leads: tuple[Lead, ...]
+    ranked: tuple[Lead, ...]
     verdict: Verdict
     heat: np.ndarray
     heat_bounds: Bounds
@@ -150,6 +151,16 @@ class Outline:
     wkb: bytes
     score: float
     point: Point
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where an outline lies. `footprint` is the index of the one that it falls on, if any."""
+
+    bounds: Bounds
+    centre: Point
+    area: float
+    footprint: int | None
 
 
 @dataclass(frozen=True)
@@ -179,7 +190,7 @@ class Prepare(Request[str]):
     """Does all that does not depend on the click. The answer is the key for `Click`."""
 
     service = "locate.service"
-    search: Search
+    search: PhotoSearch
 
 
 @dataclass(frozen=True)
@@ -208,6 +219,13 @@ class DrawOutlines(Request[list[Outline]]):
     patches: tuple[Patch, ...]
     models: Models
     count: int
+
+
+@dataclass(frozen=True)
+class SiteOutlines(Request[list[Site]]):
+    service, parallel = "locate.sites", True
+    outlines: list[Outline]
+    footprints: Shapes
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..api.locate import Camera, Leads, Point, Search, Verdict
+from ..api.locate import Camera, Leads, PhotoSearch, Point, Verdict
 from ..engine.job import Job
 from ..imagery import GroundImage
 from ..vision.pictures import cell_centres, resize
@@ -25,7 +25,7 @@ _HEAT_CELLS = 128
 
 
 class DroneLocator:
-    def __init__(self, search: Search, photo: Photo, overhead: Overhead, job: Job) -> None:
+    def __init__(self, search: PhotoSearch, photo: Photo, overhead: Overhead, job: Job) -> None:
         self._photo, self._image = photo, overhead.image
         features = PhotoFeatures(photo.rgb, overhead.encoder)
         registrar = Registrar(features, overhead)

@@ -74,7 +74,7 @@ def make_leads(
 ) -> Leads:
     """`leads` come best first. `heat` is a likelihood on any grid over all of `image`."""
     return Leads(
-        leads=tuple(lead for lead in leads if lead.score >= _NEGLIGIBLE * leads[0].score),
+        ranked=tuple(lead for lead in leads if lead.score >= _NEGLIGIBLE * leads[0].score),
         verdict=verdict if leads else Verdict.NO_MATCH,
         heat=(255 * np.sqrt(heat / max(heat.max(), 1e-30))).astype(np.uint8),
         heat_bounds=bounds_of(image, np.array([(0, 0), image.valid.shape[::-1]])),

@@ -19,11 +19,11 @@ from .street import StreetLocator
 from .trogeo.locator import TroGeoLocator, load_network
 
 _REMEMBERED = 3  # the photo in hand, the one before and the one after
-_searches: OrderedDict[str, api.Search] = OrderedDict()
+_searches: OrderedDict[str, api.PhotoSearch] = OrderedDict()
 _locators, _overheads = Memo(_REMEMBERED), Memo(_REMEMBERED)
 
 
-def make_locator(search: api.Search, photo: Photo, job: Job) -> Locator:
+def make_locator(search: api.PhotoSearch, photo: Photo, job: Job) -> Locator:
     models, patch = search.models, search.patch
     if not patch.pixels[..., 3].any():
         raise InputError("The imagery has no pixels in the search area; choose another area.")
@@ -35,7 +35,7 @@ def make_locator(search: api.Search, photo: Photo, job: Job) -> Locator:
     return matcher(search, photo, overhead, job)
 
 
-def _locator(key: str, search: api.Search, job: Job) -> Locator:
+def _locator(key: str, search: api.PhotoSearch, job: Job) -> Locator:
     return _locators.get(
         (key, job.device), lambda: make_locator(search, read_photo(search.photo), job)
     )

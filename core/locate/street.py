@@ -5,7 +5,9 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ..api.locate import Lead, Leads, Point, Search, Verdict
+from ..align.outlines import polygons_of
+from ..api.align import Shapes
+from ..api.locate import Lead, Leads, PhotoSearch, Point, Verdict
 from ..engine.job import Job
 from ..geometry import rasterise
 from ..vision.dino import PATCH, grid_for
@@ -26,7 +28,7 @@ _CLEAR_WINNER = 0.6
 
 
 class StreetLocator:
-    def __init__(self, search: Search, photo: Photo, overhead: Overhead, job: Job) -> None:
+    def __init__(self, search: PhotoSearch, photo: Photo, overhead: Overhead, job: Job) -> None:
         self._photo, self._camera, self._image = photo, search.camera, overhead.image
         image = self._image
         wanted = overhead.side * image.resolution / _CELL_METRES
@@ -35,7 +37,10 @@ class StreetLocator:
         features = overhead.encoder(small[None])[0]
         self._descriptors = describe(features, features.mean(dim=(0, 1)), self._level.basis)
         self._station = search.station and image.to_pixels(np.array(search.station))
-        self._footprints = shapely.transform(shapely.from_wkb(search.footprints), image.to_pixels)
+        footprints = polygons_of(Shapes.of(search.footprints))
+        self._footprints = shapely.transform(
+            footprints[shapely.area(footprints) > 0], image.to_pixels
+        )
         if self._station is not None:  # a GPS fix often lands indoors, and the photo was not
             outdoors = ~shapely.contains_xy(self._footprints, *self._station)
             self._footprints = self._footprints[outdoors]

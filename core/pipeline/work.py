@@ -31,8 +31,8 @@ class Runner(Protocol):
     def submit(self, request: Request[Answer]) -> Call[Answer]: ...
 
 
-class Reporter(Protocol):
-    """Whoever follows the work, and may cancel it."""
+class Reporter:
+    """Whoever follows the work, and may cancel it. This one is nobody; front ends extend it."""
 
     def is_cancelled(self) -> bool:
         return False
@@ -50,16 +50,12 @@ class Reporter(Protocol):
         """Something that the user should not miss."""
 
 
-class Unattended(Reporter):
-    """For work that nobody follows."""
-
-
 @dataclass(frozen=True)
 class Work:
     """A runner and a reporter, for the stretch of the whole job between `start` and `end`."""
 
     runner: Runner
-    reporter: Reporter = field(default_factory=Unattended)
+    reporter: Reporter = field(default_factory=Reporter)
     start: float = 0.0
     end: float = 1.0
     _warned: set[str] = field(default_factory=set, compare=False)  # shared by its stages

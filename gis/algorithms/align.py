@@ -20,9 +20,10 @@ from qgis.core import (
 )
 
 from ...core.api.align import LARGEST_MAX_SHIFT, METHODS
-from ..align.options import MOVES, Options
-from ..align.record import Record
-from ..align.run import Alignment, dress
+from ...core.pipeline.align.options import MOVES, Options
+from ...core.pipeline.align.record import RunRecord
+from ..align.run import LayerAlignment
+from ..align.style import show_as_result
 from .base import Algorithm, Parameters, choice
 from .polygons import POLYGON, chosen_features, footprints_of, polygon_source
 
@@ -101,7 +102,7 @@ class AlignAlgorithm(Algorithm):
             )
             controls = footprints_of(self, parameters, "CONTROL", context)
         transforms = context.transformContext()
-        self._alignment = Alignment(layer, imagery, options, transforms, chosen, controls)
+        self._alignment = LayerAlignment(layer, imagery, options, transforms, chosen, controls)
 
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -113,7 +114,7 @@ class AlignAlgorithm(Algorithm):
             feedback.pushWarning(summary.warning)
         if context.willLoadLayerOnCompletion(destination):
             details = context.layerToLoadOnCompletionDetails(destination)
-            details.setPostProcessor(_Dresser(self._alignment.record))
+            details.setPostProcessor(_ResultStyler(self._alignment.record))
         east, north = summary.shift
         return {
             "OUTPUT": destination,
@@ -123,10 +124,10 @@ class AlignAlgorithm(Algorithm):
         }
 
 
-class _Dresser(QgsProcessingLayerPostProcessorInterface):
-    _waiting: ClassVar[list[_Dresser]] = []  # QGIS does not keep the Python half alive
+class _ResultStyler(QgsProcessingLayerPostProcessorInterface):
+    _waiting: ClassVar[list[_ResultStyler]] = []  # QGIS does not keep the Python half alive
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: RunRecord) -> None:
         super().__init__()
         self._record = record
         self._waiting.append(self)
@@ -134,4 +135,4 @@ class _Dresser(QgsProcessingLayerPostProcessorInterface):
     def postProcessLayer(
         self, layer: QgsMapLayer, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> None:
-        dress(layer, self._record)
+        show_as_result(layer, self._record)

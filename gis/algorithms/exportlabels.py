@@ -15,7 +15,7 @@ from qgis.core import (
 )
 
 from ..align.labels import export_labels
-from ..imagery import Imagery
+from ..imagery import open_imagery
 from .base import Algorithm, Parameters
 from .polygons import footprints_of, polygon_source
 
@@ -56,7 +56,7 @@ class ExportLabelsAlgorithm(Algorithm):
     def take_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         self._footprints = footprints_of(self, parameters, "INPUT", context)
         layer = self.parameterAsRasterLayer(parameters, "IMAGERY", context)
-        self._imagery = Imagery(layer, context.transformContext())
+        self._imagery = open_imagery(layer, context.transformContext())
 
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback

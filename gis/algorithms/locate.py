@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from pathlib import Path
 
 from qgis.core import (
@@ -21,24 +20,29 @@ from qgis.core import (
     QgsProcessingParameterString,
     QgsProcessingParameterVectorLayer,
     QgsProcessingUtils,
-    QgsRectangle,
 )
 
 from ...core.api.errors import InputError
-from ...core.api.locate import PhotoInfo, Point, Verdict, View
-from ..imagery import Imagery
-from ..locate.area import around_camera
-from ..locate.features import STYLE, attributes, result_fields, write_mask
-from ..locate.finder import Finder, Finding, check_click, open_photo
-from ..locate.models import AUTO
+from ...core.api.locate import View
+from ...core.pipeline.locate.finder import Finder
+from ...core.pipeline.locate.run import (
+    AUTO,
+    CANDIDATES,
+    MOST_CANDIDATES,
+    Row,
+    default_area,
+    locate_clicks,
+    open_clicked_photo,
+    parse_clicks,
+)
+from ..align.schema import new_field
+from ..engine import engine_work
+from ..footprints import Footprints
+from ..ground import extent_of
+from ..imagery import open_imagery
+from ..locate.features import STYLE, geometry_of, result_fields, write_mask
 from ..locate.parameters import add_model_parameters, read_models, values
-from ..locate.records import Records
 from .base import Algorithm, Parameters, choice
-
-_DOUBTS = {
-    Verdict.GUESS: "the candidates are a guess; check them against the photo",
-    Verdict.NO_MATCH: "no confident match; the photo may not be of this area",
-}
 
 
 class LocateAlgorithm(Algorithm):
@@ -67,7 +71,11 @@ class LocateAlgorithm(Algorithm):
         add_model_parameters(self)
         self.add_advanced(
             QgsProcessingParameterNumber(
-                "CANDIDATES", "Candidates for each click", defaultValue=3, minValue=1, maxValue=10
+                "CANDIDATES",
+                "Candidates for each click",
+                defaultValue=CANDIDATES,
+                minValue=1,
+                maxValue=MOST_CANDIDATES,
             )
         )
         polygons = [QgsProcessing.SourceType.TypeVectorPolygon]
@@ -86,13 +94,15 @@ class LocateAlgorithm(Algorithm):
 
     def take_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         transforms = context.transformContext()
-        self._clicks = _parse_clicks(self.parameterAsString(parameters, "CLICKS", context))
+        self._clicks = parse_clicks(self.parameterAsString(parameters, "CLICKS", context))
         imagery = self.parameterAsRasterLayer(parameters, "IMAGERY", context)
-        self._imagery = Imagery(imagery, transforms)
+        self._imagery = open_imagery(imagery, transforms)
         footprints = self.parameterAsVectorLayer(parameters, "FOOTPRINTS", context)
         self.refuse_overwriting(footprints, parameters)
         field = self.parameterAsString(parameters, "ID_FIELD", context)
-        self._records = None if footprints is None else Records(footprints, field, transforms)
+        self._footprints = (
+            None if footprints is None else Footprints(footprints, transforms, id_field=field)
+        )
         self._mask = self.parameterAsOutputLayer(parameters, "OUTPUT_MASK", context)
         self._photo = self.parameterAsFile(parameters, "PHOTO", context)
         inputs = [Path(source).resolve() for source in (imagery.source(), self._photo)]
@@ -104,25 +114,17 @@ class LocateAlgorithm(Algorithm):
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        photo = open_photo(str(Path(self._photo).absolute()), feedback)
-        if (view := self.parameterAsEnumString(parameters, "VIEW", context)) != AUTO:
-            photo = dataclasses.replace(photo, view=View(view))
-        for click in self._clicks:
-            check_click(photo, click)
+        imagery, work = self._imagery, engine_work(feedback)
+        view = self.parameterAsEnumString(parameters, "VIEW", context)
+        photo = open_clicked_photo(self._photo, view, self._clicks, work)
         models = read_models(self, parameters, context, photo.view)
-        area = self._area(photo, parameters, context, feedback)
-        finder = Finder(
-            photo, self._imagery, area, models, self._records, context.transformContext()
-        )
-        feedback.pushInfo(f"View: {photo.view.value}. Method: {models.method.value}.")
-        if download := finder.download:
-            feedback.pushInfo(download.notice(self._imagery.name))
+        if parameters.get("EXTENT"):
+            area = extent_of(self.parameterAsExtent(parameters, "EXTENT", context, imagery.crs))
+        else:
+            area = default_area(photo, imagery, work)
+        finder = Finder(photo, imagery, area, models, self._footprints)
         count = self.parameterAsInt(parameters, "CANDIDATES", context)
-        findings = [finder.locate(click, count, feedback) for click in self._clicks]
-        for number, finding in enumerate(findings, 1):
-            if doubt := _DOUBTS.get(finding.leads.verdict):
-                feedback.pushWarning(f"Click {number}: {doubt}.")
-        return self._write(finder, findings, parameters, context)
+        return self._write(locate_clicks(finder, self._clicks, count, work), parameters, context)
 
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -132,39 +134,17 @@ class LocateAlgorithm(Algorithm):
             layer.loadNamedStyle(str(STYLE))
         return self._outputs
 
-    def _area(
-        self,
-        photo: PhotoInfo,
-        parameters: Parameters,
-        context: QgsProcessingContext,
-        feedback: QgsProcessingFeedback,
-    ) -> QgsRectangle:
-        imagery = self._imagery
-        if parameters.get("EXTENT"):
-            return self.parameterAsExtent(parameters, "EXTENT", context, imagery.crs)
-        area = around_camera(photo.camera, photo.view, imagery, context.transformContext())
-        if area is None and photo.camera.position:
-            feedback.pushWarning(
-                f"The photo's position is off {imagery.name}; searching all of it."
-            )
-        return imagery.extent if area is None else area
-
     def _write(
-        self,
-        finder: Finder,
-        findings: list[Finding],
-        parameters: Parameters,
-        context: QgsProcessingContext,
+        self, rows: list[Row], parameters: Parameters, context: QgsProcessingContext
     ) -> Parameters:
-        fields = result_fields(self._records.id_field if self._records else None)
+        footprints = self._footprints
+        fields = result_fields(footprints.source_id_field if footprints else new_field("id", int))
         features = []
-        for number, finding in enumerate(findings, 1):
-            for rank, candidate in enumerate(finding.candidates, 1):
-                feature = QgsFeature(fields)
-                feature.setGeometry(candidate.shape)
-                for name, value in attributes(finder, finding, candidate, number, rank).items():
-                    feature[name] = value
-                features.append(feature)
+        for candidate, attributes in rows:
+            feature = QgsFeature(fields)
+            feature.setGeometry(geometry_of(candidate))
+            feature.setAttributes(list(attributes.values()))
+            features.append(feature)
         best = {f["rp_click"]: f.geometry() for f in features if f["rp_rank"] == 1}
         crs = self._imagery.crs
         with self.output_layer(parameters, context, fields, Qgis.WkbType.Polygon, crs) as sink:
@@ -174,11 +154,3 @@ class LocateAlgorithm(Algorithm):
                 write_mask(Path(self._mask), best, self._imagery)
                 self._outputs["OUTPUT_MASK"] = self._mask
         return self._outputs
-
-
-def _parse_clicks(text: str) -> list[Point]:
-    try:
-        pairs = [pair.split(",") for pair in text.strip().strip(";").split(";")]
-        return [(float(x), float(y)) for x, y in pairs]
-    except ValueError:
-        raise InputError("Give the clicks in pixels as x,y;x,y, such as 410,275;80,96.") from None

@@ -13,7 +13,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ..align.footprints import Footprints
+from ..footprints import Footprints
 from .base import Parameters
 
 POLYGON = QgsProcessing.SourceType.TypeVectorPolygon

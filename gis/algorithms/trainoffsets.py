@@ -15,7 +15,7 @@ from qgis.core import (
 
 from ...core.api.offsets import BACKBONES, TRAINING_RESOLUTION
 from ..align.training import train_offsets
-from ..imagery import Imagery
+from ..imagery import open_imagery
 from .base import Algorithm, Parameters, choice
 from .polygons import footprints_of, polygon_source
 
@@ -51,7 +51,7 @@ class TrainOffsetsAlgorithm(Algorithm):
     def take_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
         self._footprints = footprints_of(self, parameters, "INPUT", context)
         layer = self.parameterAsRasterLayer(parameters, "IMAGERY", context)
-        self._imagery = Imagery(layer, context.transformContext())
+        self._imagery = open_imagery(layer, context.transformContext())
 
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback

@@ -7,14 +7,14 @@ import collections
 import numpy as np
 from qgis.core import QgsFeedback, QgsRectangle, QgsVariantUtils
 
-from ...core.api.align import Status
+from ...core.api import fields
 from ...core.api.errors import InputError
 from ...core.api.evaluation import EvaluateFootprints, FootprintEvaluation
-from ..engine import ENGINE
-from ..ground import Ground
-from . import fields
-from .footprints import Footprints, Reading
-from .layout import inspect
+from ...core.api.statuses import Status
+from ...core.pipeline.reading import Reading, inspect
+from ..engine import ENGINE, engine_work
+from ..footprints import Footprints
+from ..ground import ground_of
 
 
 def evaluate(
@@ -25,7 +25,9 @@ def evaluate(
     feedback: QgsFeedback | None,
 ) -> FootprintEvaluation:
     """`extent` is in the reference's CRS, and is by default the box around the reference."""
-    truth, found = (layer.read(reference.crs, feedback) for layer in (reference, footprints))
+    truth, found = (
+        layer.read(reference.crs, engine_work(feedback)) for layer in (reference, footprints)
+    )
     true_rows, true_bounds = _within(truth, extent, reference.name, feedback)
     if extent is None:
         extent = QgsRectangle(*true_bounds[:, :2].min(axis=0), *true_bounds[:, 2:].max(axis=0))
@@ -43,8 +45,8 @@ def evaluate(
         found.shapes[rows],
         truth.shapes[true_rows],
         pairs,
-        found.offsets[rows] if fields.is_result(footprints.fields) else None,
-        Ground(reference.crs, reference.context).survey(true_bounds[:, :2])[0],
+        found.offsets[rows] if fields.is_result(footprints.fields.names()) else None,
+        ground_of(reference.crs, reference.context).survey(true_bounds[:, :2])[0],
         (extent.xMinimum(), extent.yMinimum(), extent.xMaximum(), extent.yMaximum()),
     )
     return ENGINE.call(request, feedback)
@@ -54,7 +56,7 @@ def _within(
     reading: Reading, extent: QgsRectangle | None, name: str, feedback: QgsFeedback | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the standing buildings that reach into `extent`, and their bounds."""
-    buildings = inspect(reading.shapes, feedback)
+    buildings = inspect(reading.shapes, engine_work(feedback))
     kept = (buildings.area > 0) & ~reading.has(Status.GONE)
     if extent is not None:
         kept &= buildings.reach_into(extent.toRectF().getCoords())

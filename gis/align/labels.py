@@ -9,15 +9,16 @@ import numpy as np
 from osgeo import gdal, ogr
 from qgis.core import QgsFeedback
 
-from ...core.api.align import Shapes, Status
+from ...core.api import fields
+from ...core.api.align import Shapes
 from ...core.api.errors import InputError
 from ...core.api.imagery import Patch
-from ..engine import check_cancelled
-from ..imagery import Imagery
+from ...core.api.statuses import Status
+from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.reading import inspect
+from ..engine import check_cancelled, engine_work
+from ..footprints import Footprints
 from ..output import cannot_write, staged
-from . import fields
-from .footprints import Footprints
-from .layout import inspect
 
 FOLDERS = ("images", "masks", "confidence")
 _IN_MEMORY = "MEM" if int(gdal.VersionInfo()) >= 3_11_00_00 else "Memory"
@@ -37,15 +38,18 @@ def export_labels(
     """Write the chips that hold a building. Returns the numbers written and left out."""
     if any((folder / name).exists() for name in FOLDERS):
         raise InputError(f"{folder} already holds chips; choose an empty folder.")
-    reading = footprints.read(imagery.crs, feedback)
-    buildings = inspect(reading.shapes, feedback)
+    work = engine_work(feedback)
+    reading = footprints.read(imagery.crs, work)
+    buildings = inspect(reading.shapes, work)
     standing = (buildings.area > 0) & ~reading.has(Status.GONE)
-    rows = np.flatnonzero(standing & buildings.reach_into(imagery.extent.toRectF().getCoords()))
+    rows = np.flatnonzero(standing & buildings.reach_into(imagery.extent))
     if not len(rows):
         raise InputError(
             f"{footprints.name} and {imagery.name} do not overlap; check each layer's CRS."
         )
-    trust = reading.trust if fields.is_result(footprints.fields) else np.ones(len(reading.ids))
+    trust = (
+        reading.trust if fields.is_result(footprints.fields.names()) else np.ones(len(reading.ids))
+    )
     unverified = reading.has(*_UNVERIFIED)
     resolution = resolution or (_SERVICE_RESOLUTION if imagery.is_service else 1e-6)
     x, y = buildings.vertex[rows[0]]

@@ -11,8 +11,9 @@ from qgis.core import (
 )
 from qgis.PyQt.QtGui import QColor
 
-from ...core.api.align import Status
-from . import fields
+from ...core.api import fields
+from ...core.api.statuses import Status
+from ...core.pipeline.align.record import KEY, RunRecord
 
 # Told apart without red against green, and bright enough to stand out on imagery.
 COLOURS = {
@@ -26,6 +27,12 @@ COLOURS = {
     Status.NO_IMAGERY: "#9e9e9e",
     Status.SKIPPED: "#9e9e9e",
 }
+
+
+def show_as_result(layer: QgsVectorLayer, record: RunRecord) -> None:
+    """Style a result layer and tie it to its run."""
+    style_by_status(layer)
+    layer.setCustomProperty(KEY, record.to_json())
 
 
 def style_by_status(layer: QgsVectorLayer) -> None:

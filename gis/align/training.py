@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from qgis.core import QgsProcessingFeedback
 
+from ...core.api import fields
 from ...core.api.errors import InputError
 from ...core.api.offsets import CROP, Examples, TrainedOffsets, TrainOffsets
-from ..engine import call_in_own_process, check_cancelled
-from ..imagery import Imagery
-from . import fields
-from .footprints import Footprints
-from .layout import lay_out
-from .tiles import cut
+from ...core.pipeline.align.layout import lay_out
+from ...core.pipeline.align.tiles import cut
+from ...core.pipeline.imagery import Imagery
+from ..engine import call_in_own_process, engine_work
+from ..footprints import Footprints
 
 _MOST_PIXELS = 60_000_000  # a larger layer is sampled, tile by tile
 
@@ -28,17 +28,18 @@ def train_offsets(
     path: Path,
     feedback: QgsProcessingFeedback,
 ) -> TrainedOffsets:
-    if not fields.is_result(footprints.fields):
+    if not fields.is_result(footprints.fields.names()):
         raise InputError(
             f"{footprints.name} has no offsets to learn from; choose a result of Align."
         )
     feedback.setProgressText("Reading examples")
-    reading = footprints.read(imagery.crs, feedback)
-    layout = lay_out(reading, imagery, False, feedback)
+    work = engine_work(feedback)
+    reading = footprints.read(imagery.crs, work)
+    layout = lay_out(reading, imagery, False, work)
     tiles = cut(layout.groups, resolution, CROP * resolution)
     examples, pixels = [], 0
     for index in np.random.default_rng(0).permutation(len(tiles)):
-        check_cancelled(feedback)
+        work.check()
         rows = layout.members[layout.groups.first[tiles[index].groups]]
         rows = rows[reading.trust[rows] > 0]
         if len(rows) and pixels < _MOST_PIXELS:

@@ -22,11 +22,11 @@ from qgis.core import (
     QgsWkbTypes,
 )
 
+from ...core.api import fields
 from ...core.api.errors import InputError
-from ..align import fields
-from ..align.footprints import Footprints
 from ..engine import check_cancelled
-from ..ground import Ground
+from ..footprints import Footprints
+from ..ground import ground_of
 from ..review.edits import ensure, refuse_read_only, undo_step
 from .choice import Choice, request_for
 
@@ -74,7 +74,9 @@ class Application:
         context: QgsCoordinateTransformContext,
         choice: Choice = Choice.CONFIRMED,
     ) -> None:
-        if not fields.is_result(result.fields()) or fields.is_result(original.fields()):
+        if not fields.is_result(result.fields().names()) or fields.is_result(
+            original.fields().names()
+        ):
             raise InputError("Choose a result of Align, and the layer that it was made from.")
         if original.crs() != result.crs():
             raise InputError(
@@ -86,7 +88,7 @@ class Application:
         self._keyed = bool(original.primaryKeyAttributes())
         self._result = QgsVectorLayerFeatureSource(result)
         self._request = request_for(choice, result.fields())
-        self._ground = Ground(result.crs(), context)
+        self._ground = ground_of(result.crs(), context)
         self._shared = [n for n in original.fields().names() if n in result.fields().names()]
 
     def plan(self, feedback: QgsFeedback | None = None) -> Plan:

@@ -6,9 +6,8 @@ import enum
 
 from qgis.core import QgsExpression, QgsFeatureRequest, QgsFields
 
-from ...core.api.align import Status
-from ..align import fields
-from ..review.ledger import PLACED
+from ...core.api import fields
+from ...core.api.statuses import PLACED, Status
 
 
 class Choice(enum.Enum):
@@ -27,11 +26,11 @@ _STATUSES: dict[Choice, list[Status]] = {
 
 def is_located(layer_fields: QgsFields) -> bool:
     """Whether a layer with these fields came from Locate."""
-    return layer_fields.lookupField("rp_photo") >= 0 and not fields.is_result(layer_fields)
+    return layer_fields.lookupField("rp_photo") >= 0 and not fields.is_result(layer_fields.names())
 
 
 def choices_for(layer_fields: QgsFields) -> list[Choice]:
-    if fields.is_result(layer_fields):
+    if fields.is_result(layer_fields.names()):
         return list(Choice)
     return [Choice.ALL, Choice.CONFIRMED] if is_located(layer_fields) else [Choice.ALL]
 

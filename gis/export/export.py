@@ -22,9 +22,9 @@ from qgis.core import (
 )
 
 from ...core.api.errors import InputError, RoofPinError
-from ..align.footprints import Footprints
-from ..align.record import LayerReference
+from ..align.record import reference_to
 from ..engine import check_cancelled
+from ..footprints import Footprints
 from ..output import refuse_replacing, vector_file
 from .choice import Choice, request_for
 
@@ -71,7 +71,7 @@ class Export:
             for index, name in enumerate(layer.fields().names())
             if with_rp_fields or not name.lower().startswith("rp_")
         ]
-        self._home = Path(LayerReference.to(layer).path).parent
+        self._home = Path(reference_to(layer).path).parent
         self._new_masks: list[Path] = []
 
     def run(self, feedback: QgsFeedback | None = None) -> tuple[str, int]:

@@ -17,9 +17,9 @@ from qgis.core import (
 )
 
 from ...core.api.errors import InputError
-from ...core.api.locate import PHOTO_SUFFIXES, Camera, ReadCameras
+from ...core.api.locate import PHOTO_SUFFIXES, Camera, OpenPhoto, PhotoInfo, ReadCameras
 from ..engine import ENGINE
-from .area import WGS84
+from ..ground import WGS84
 
 _COLOURS = {"to do": "#ffb000", "done": "#00e5a0"}
 
@@ -29,6 +29,12 @@ class Album:
     name: str
     photos: list[Path]
     cameras: list[Camera]
+
+
+def open_photo(
+    path: str, feedback: QgsFeedback | None = None, with_preview: bool = False
+) -> PhotoInfo:
+    return ENGINE.call(OpenPhoto(path, with_preview), feedback)
 
 
 def read_album(paths: list[Path], feedback: QgsFeedback | None = None) -> Album:

@@ -14,26 +14,29 @@ import numpy as np
 from qgis.core import (
     QgsFeatureRequest,
     QgsGeometry,
-    QgsPointXY,
     QgsProcessingFeedback,
     QgsProject,
-    QgsRectangle,
     QgsVectorLayer,
 )
 
+from ...core.api.align import Translate
 from ...core.api.errors import InputError
 from ...core.api.locate import TROGEO_RESOLUTION, TROGEO_TILE_METRES, View
 from ...core.api.locate_learning import EXAMPLES_VERSION, MANIFEST, Sighting, StoreTile
-from ..engine import ENGINE, check_cancelled
-from ..imagery import Imagery
+from ...core.pipeline.extent import Extent
+from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.reading import inspect
+from ...core.pipeline.work import Work
+from ..engine import engine_work
+from ..footprints import Footprints
+from ..ground import extent_of
 from ..output import staged
-from .area import square_around
-from .records import Records
 from .results import photo_path
 
 _VALIDATION_SHARE = 0.15
+_TILE_MARGIN = 0.04  # of a tile, to the west and north of the first footprints
 _ACCEPTED_FIELDS = ("rp_photo", "rp_px", "rp_py", "rp_view", "rp_verdict")
-Tile = tuple[QgsRectangle, list[Sighting]]
+ExampleTile = tuple[Extent, list[Sighting]]
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,7 @@ def write_examples(
     folder: Path,
     imagery: Imagery,
     accepted: list[Accepted],
-    footprints: Records | None,
+    footprints: Footprints | None,
     second_date: Imagery | None,
     feedback: QgsProcessingFeedback,
 ) -> int:
@@ -72,21 +75,21 @@ def write_examples(
     if second_date is not None and second_date.crs != imagery.crs:
         raise InputError(f"{second_date.name} is not in the CRS of {imagery.name}; reproject it.")
     feedback.setProgressText("Writing the examples")
-    tiles = [*_accepted_tiles(accepted, imagery), *_footprint_tiles(footprints, imagery)]
+    work = engine_work(feedback)
+    tiles = [*_accepted_tiles(accepted, imagery), *_footprint_tiles(footprints, imagery, work)]
     if download := imagery.download([window for window, _ in tiles], TROGEO_RESOLUTION):
         feedback.pushInfo(download.notice(imagery.name))
     entries = []
     with staged(folder / MANIFEST) as manifest:
         for number, (window, sightings) in enumerate(tiles):
-            check_cancelled(feedback)
-            feedback.setProgress(100 * number / len(tiles))
+            work.advance(number / len(tiles))
             patch = imagery.read(window, TROGEO_RESOLUTION)
             simulated = not sightings[0].photo
             later = (
                 second_date.read(window, TROGEO_RESOLUTION) if second_date and simulated else None
             )
             name = f"tile-{number + 1}"
-            entries += ENGINE.call(StoreTile(str(manifest.parent), name, patch, later, sightings))
+            entries += work.call(StoreTile(str(manifest.parent), name, patch, later, sightings))
         if not entries:
             raise InputError(f"None of the objects lies on {imagery.name}; check both layers' CRS.")
         manifest.write_text(json.dumps({"version": EXAMPLES_VERSION, "examples": entries}))
@@ -98,7 +101,7 @@ def _held_out(count: int) -> int:
     return min(math.ceil(_VALIDATION_SHARE * count), count - 1)
 
 
-def _accepted_tiles(accepted: list[Accepted], imagery: Imagery) -> Iterator[Tile]:
+def _accepted_tiles(accepted: list[Accepted], imagery: Imagery) -> Iterator[ExampleTile]:
     """One tile each, with the object anywhere in it. Whole photos are held out, in each view."""
     held_out: set[str] = set()
     for view in View:
@@ -107,35 +110,38 @@ def _accepted_tiles(accepted: list[Accepted], imagery: Imagery) -> Iterator[Tile
         held_out.update(shuffled[: _held_out(len(photos))])
     rng = np.random.default_rng(0)
     for one in accepted:
-        box = one.shape.boundingBox()
-        tile = square_around(imagery, box.center(), TROGEO_TILE_METRES)
-        slack = np.maximum([tile.width() - box.width(), tile.height() - box.height()], 0)
-        middle = QgsPointXY(*(box.center().x(), box.center().y()) + slack * (rng.random(2) - 0.5))
+        box = extent_of(one.shape.boundingBox())
+        size = imagery.ground.square_around(box.centre, TROGEO_TILE_METRES).size
+        middle = box.centre + np.maximum(size - box.size, 0) * (rng.random(2) - 0.5)
         split = "val" if one.sighting.photo in held_out else "train"
-        window = QgsRectangle.fromCenterAndSize(middle, tile.width(), tile.height())
-        yield window, [replace(one.sighting, split=split)]
+        yield Extent.centred(middle, size), [replace(one.sighting, split=split)]
 
 
-def _footprint_tiles(footprints: Records | None, imagery: Imagery) -> Iterator[Tile]:
+def _footprint_tiles(
+    footprints: Footprints | None, imagery: Imagery, work: Work
+) -> Iterator[ExampleTile]:
     """A grid of tiles, with the footprints wholly inside each. The east is held out."""
-    area = QgsRectangle() if imagery.is_service else imagery.extent  # no CRS maps the whole world
-    shapes = [r.shape for r in footprints.within(area, imagery.crs)] if footprints else []
-    if not shapes:
+    if footprints is None:
         return
-    shapes.sort(key=lambda shape: shape.boundingBox().center().x())
-    west, middle = shapes[0].boundingBox().xMinimum(), shapes[len(shapes) // 2].boundingBox()
-    north = max(shape.boundingBox().yMaximum() for shape in shapes)
-    tile = square_around(imagery, middle.center(), TROGEO_TILE_METRES)
-    width, height = tile.width(), tile.height()
-    west, north = west - 0.04 * width, north + 0.04 * height
+    if imagery.is_service:  # no CRS maps the whole world
+        shapes = footprints.read(imagery.crs, work).shapes
+    else:
+        shapes = footprints.read_within([imagery.extent], imagery.crs, work).shapes
+    buildings = inspect(shapes, work)
+    rows = np.flatnonzero(buildings.area > 0)
+    if not len(rows):
+        return
+    rows = rows[np.argsort(buildings.middles[rows, 0], kind="stable")]
+    valid = work.call(Translate(shapes[rows], np.zeros((len(rows), 2))))  # it also repairs them
+    middle = tuple(buildings.middles[rows[len(rows) // 2]])
+    step = imagery.ground.square_around(middle, TROGEO_TILE_METRES).size * (1, -1)
+    everything = Extent.around(buildings.bounds[rows])
+    corner = (everything.west, everything.north) - _TILE_MARGIN * step
+    spans = (buildings.bounds[rows].reshape(-1, 2, 2) - corner) // step
     cells = defaultdict(list)
-    for number, shape in enumerate(shapes):
-        box = shape.boundingBox()
-        columns = {(x - west) // width for x in (box.xMinimum(), box.xMaximum())}
-        rows = {(north - y) // height for y in (box.yMinimum(), box.yMaximum())}
-        if len(columns) == len(rows) == 1:
-            split = "val" if number >= len(shapes) - _held_out(len(shapes)) else "train"
-            cells[columns.pop(), rows.pop()].append(Sighting(bytes(shape.asWkb()), split))
-    for (column, row), sightings in cells.items():
-        left, top = west + column * width, north - row * height
-        yield QgsRectangle(left, top - height, left + width, top), sightings
+    for number, (wkb, (first, last)) in enumerate(zip(valid.split(), spans.tolist())):
+        if first == last:
+            split = "val" if number >= len(rows) - _held_out(len(rows)) else "train"
+            cells[tuple(first)].append(Sighting(wkb, split))
+    for cell, sightings in cells.items():
+        yield Extent.around(corner + step * np.add(cell, [[0], [1]])), sightings

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from osgeo import gdal, ogr
@@ -13,65 +12,37 @@ from qgis.core import (
     QgsFields,
     QgsGeometry,
     QgsRectangle,
-    QgsVectorLayer,
 )
 
 from ...core.api.errors import RoofPinError
-from ..imagery import Imagery
+from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.locate.finder import Candidate
+from ...core.pipeline.locate.run import FIELD_TYPES
+from ..align.schema import new_field
+from ..ground import extent_of
 from ..output import staged
 from ..settings import PLUGIN_ROOT
-from .area import sides_in_metres
-from .finder import Candidate, Finder, Finding
 
 STYLE = PLUGIN_ROOT / "resources" / "styles" / "locate.qml"
-_COLUMNS = {
-    "rp_click": "integer",
-    "rp_rank": "integer",
-    "rp_score": "double",
-    "rp_verdict": "string",
-    "rp_area_m2": "double",
-    "rp_lon": "double",
-    "rp_lat": "double",
-    "rp_photo": "string",
-    "rp_px": "double",
-    "rp_py": "double",
-    "rp_view": "string",
-    "rp_method": "string",
-}
 _MASK_PIXELS = 16_384  # to a side at most
 _MASK_MARGIN = 4
 
 
-def result_fields(record_id: QgsField | None = None, **more: str) -> QgsFields:
-    """`rp_src_id` has the type of `record_id`, unless `more` gives it one."""
-    columns = {**_COLUMNS, "rp_src_id": "long", **more}
-    # Type names, unlike Qt's type codes, are the same from QGIS 3.34 to 4.
-    uri = "None?" + "&".join(f"field={name}:{kind}(0,0)" for name, kind in columns.items())
-    fields = QgsFields(QgsVectorLayer(uri, "", "memory").fields())
-    if record_id is not None:
-        fields.remove(fields.lookupField("rp_src_id"))
-        fields.append(QgsField("rp_src_id", record_id.type()))
+def result_fields(source_id: QgsField, *more: QgsField) -> QgsFields:
+    """`rp_src_id` gets the type of `source_id`."""
+    fields = QgsFields()
+    for name, kind in FIELD_TYPES.items():
+        fields.append(new_field(name, kind))
+    for field in (QgsField("rp_src_id", source_id.type()), *more):
+        fields.append(field)
     return fields
 
 
-def attributes(
-    finder: Finder, finding: Finding, candidate: Candidate, click: int, rank: int
-) -> dict[str, Any]:
-    return {
-        "rp_click": click,
-        "rp_rank": rank,
-        "rp_score": candidate.outline.score,
-        "rp_verdict": finding.leads.verdict.value,
-        "rp_area_m2": candidate.area_m2,
-        "rp_lon": candidate.lon_lat[0],
-        "rp_lat": candidate.lon_lat[1],
-        "rp_photo": finder.photo.path,
-        "rp_px": finding.click[0],
-        "rp_py": finding.click[1],
-        "rp_view": finder.photo.view.value,
-        "rp_method": finder.models.method.value,
-        "rp_src_id": candidate.record,
-    }
+def geometry_of(candidate: Candidate) -> QgsGeometry:
+    """In the imagery's CRS."""
+    shape = QgsGeometry()
+    shape.fromWkb(candidate.outline.wkb)
+    return shape
 
 
 def write_mask(path: Path, shapes: dict[int, QgsGeometry], imagery: Imagery) -> None:
@@ -79,7 +50,7 @@ def write_mask(path: Path, shapes: dict[int, QgsGeometry], imagery: Imagery) -> 
     box = QgsRectangle(next(iter(shapes.values())).boundingBox())
     for shape in shapes.values():
         box.combineExtentWith(shape.boundingBox())
-    metres = sides_in_metres(imagery, box)
+    metres = imagery.ground.sides_in_metres(extent_of(box))
     resolution = max(
         imagery.native_resolution(box.center().x(), box.center().y()) or 0.1,
         metres.max() / _MASK_PIXELS,

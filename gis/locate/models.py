@@ -5,9 +5,9 @@ from __future__ import annotations
 from ...core.api.errors import InputError
 from ...core.api.locate import Method, Models, Segmenter, View
 from ...core.api.models import DINOV2, SAM2, HubModel
+from ...core.pipeline.locate.run import AUTO
 from ..settings import Setting
 
-AUTO = "auto"
 CHECKPOINTS = {view: Setting(f"locate/checkpoint_{view.value}") for view in View}
 CHECKPOINT_LINKS = {
     View.DRONE: "https://drive.google.com/file/d/1YlWTVGiWNGEEb0b_4rU6RIqSQhLg5FX1/view",

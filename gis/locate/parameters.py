@@ -19,11 +19,12 @@ from qgis.core import (
 
 from ...core.api.errors import InputError
 from ...core.api.locate import Method, Models, Segmenter, View
+from ...core.pipeline.locate.run import AUTO
 from ..algorithms.base import Algorithm, Parameters, choice
-from ..imagery import Imagery
+from ..footprints import Footprints
+from ..imagery import open_imagery
 from .examples import read_accepted, write_examples
-from .models import AUTO, choose_models
-from .records import Records
+from .models import choose_models
 
 
 def values(enumeration: Any) -> list[str]:
@@ -99,10 +100,10 @@ class ExampleInputs:
             for name in ("IMAGERY", "SECOND_DATE")
         )
         transforms, project = context.transformContext(), context.project() or QgsProject.instance()
-        self._imagery = Imagery(imagery, transforms)
-        self._second_date = None if second is None else Imagery(second, transforms)
+        self._imagery = open_imagery(imagery, transforms)
+        self._second_date = None if second is None else open_imagery(second, transforms)
         self._accepted = [] if accepted is None else read_accepted(accepted, self._imagery, project)
-        self._footprints = None if footprints is None else Records(footprints, "", transforms)
+        self._footprints = None if footprints is None else Footprints(footprints, transforms)
 
     def folder(self, feedback: QgsProcessingFeedback, destination: str = "") -> str:
         """The folder that was given, or one written from the layers."""

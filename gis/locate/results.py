@@ -10,7 +10,6 @@ from qgis.core import (
     QgsCoordinateTransform,
     QgsFeature,
     QgsFeatureRequest,
-    QgsGeometry,
     QgsPalettedRasterRenderer,
     QgsProject,
     QgsRasterLayer,
@@ -20,9 +19,11 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ...core.api.errors import InputError, RoofPinError
+from ...core.pipeline.locate.finder import Candidate, Finder, Finding
+from ...core.pipeline.locate.run import field_values
+from ..align.schema import new_field
 from ..output import vector_file
-from .features import STYLE, attributes, result_fields, write_mask
-from .finder import Candidate, Finder, Finding
+from .features import STYLE, geometry_of, result_fields, write_mask
 
 IS_MASK = "roofpin/mask"  # a custom property of the mask layers
 _TABLE = "located"
@@ -53,16 +54,16 @@ class Results:
         layer = self._shown(finder)
         photo = Path(finder.photo.path)
         mask = Path(f"{self.path.stem}_masks", f"{photo.stem}_{uuid.uuid4().hex[:8]}.tif")
-        write_mask(self.path.parent / mask, {1: candidate.shape}, finder.imagery)
+        write_mask(self.path.parent / mask, {1: geometry_of(candidate)}, finder.imagery)
         values = {
-            **attributes(
+            **field_values(
                 finder, finding, candidate, self.photos().count(photo.resolve()) + 1, rank
             ),
             "rp_verdict": "accepted",
             "rp_photo": self._project.writePath(photo.as_posix()),
             "rp_mask": mask.as_posix(),
         }
-        shape = QgsGeometry(candidate.shape)
+        shape = geometry_of(candidate)
         shape.transform(QgsCoordinateTransform(finder.imagery.crs, layer.crs(), self._project))
         shape.convertToMultiType()
         fields = layer.fields()
@@ -91,7 +92,7 @@ class Results:
             if Path(path) == self.path and rest.split("|")[0] in ("", _TABLE) and layer.isValid():
                 return layer
         if self._open() is None:
-            fields = result_fields(rp_src_id="string", rp_mask="string")
+            fields = result_fields(new_field("rp_src_id", str), new_field("rp_mask", str))
             crs, context = finder.imagery.crs, self._project.transformContext()
             with vector_file(self.path, fields, Qgis.WkbType.MultiPolygon, crs, context, _TABLE):
                 pass

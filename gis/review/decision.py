@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.api.align import STATUSES, Status
+from ...core.api.statuses import Status
 from .ledger import States
 
 TITLES = {
@@ -52,5 +52,5 @@ def decided(states: States, status: Status, offset: np.ndarray | None = None) ->
         offsets[:], confidence[:] = offset, 1
     elif status is not Status.ACCEPTED:
         offsets[:] = 0
-    codes = np.full(len(states), STATUSES.index(status), np.uint8)
+    codes = np.full(len(states), status.code, np.uint8)
     return States(offsets, confidence, codes, np.zeros_like(codes))

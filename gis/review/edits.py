@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 from qgis.core import NULL, QgsFeatureRequest, QgsVectorDataProvider, QgsVectorLayer
 
-from ...core.api.align import REASONS, STATUSES
+from ...core.api import fields
 from ...core.api.errors import InputError, RoofPinError
-from ..align import fields
-from ..ground import Ground
+from ...core.api.statuses import REASONS, STATUSES
+from ...core.pipeline.ground import Ground
 from .ledger import States
 
 

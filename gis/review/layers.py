@@ -16,12 +16,16 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ...core.api.align import Solution, Status
-from ..align import fields
-from ..align.footprints import Footprints
-from ..align.options import Options
-from ..align.record import KEY, LayerReference, Record
+from ...core.api.align import Solution
+from ...core.api.statuses import Status
+from ...core.pipeline.align.options import Options
+from ...core.pipeline.align.record import KEY, LayerReference, RunRecord
+from ...core.pipeline.align.result import Result
+from ..align.record import record_of, reference_to
 from ..align.result import write_result
+from ..align.schema import result_fields
+from ..engine import engine_work
+from ..footprints import Footprints
 from ..output import unused_path, vector_file
 
 
@@ -31,7 +35,7 @@ def find_layer(reference: LayerReference, kind: type, project: QgsProject) -> Qg
         return project.mapLayer(reference.id)
     matches = []
     for layer in project.mapLayers().values():
-        found = LayerReference.to(layer)
+        found = reference_to(layer)
         same_table = found.table == reference.table or not (found.table and reference.table)
         same_file = found.path == reference.path and same_table
         if isinstance(layer, kind) and same_file and (found.path or found.name == reference.name):
@@ -40,18 +44,18 @@ def find_layer(reference: LayerReference, kind: type, project: QgsProject) -> Qg
 
 
 def imagery_of(result: QgsVectorLayer, project: QgsProject) -> QgsRasterLayer | None:
-    record = Record.of(result)
+    record = record_of(result)
     return find_layer(record.imagery, QgsRasterLayer, project) if record else None
 
 
 def original_of(result: QgsVectorLayer, project: QgsProject) -> QgsVectorLayer | None:
-    record = Record.of(result)
+    record = record_of(result)
     return find_layer(record.footprints, QgsVectorLayer, project) if record else None
 
 
 def add_imagery(result: QgsVectorLayer, project: QgsProject) -> QgsRasterLayer | None:
     """The run's imagery, which is added beneath the other layers if the project lacks its file."""
-    record, imagery = Record.of(result), imagery_of(result, project)
+    record, imagery = record_of(result), imagery_of(result, project)
     if imagery is None and record is not None and Path(record.imagery.path).is_file():
         imagery = QgsRasterLayer(record.imagery.path, Path(record.imagery.path).stem)
         if imagery.isValid():
@@ -60,22 +64,20 @@ def add_imagery(result: QgsVectorLayer, project: QgsProject) -> QgsRasterLayer |
 
 
 def remember_imagery(result: QgsVectorLayer, imagery: QgsRasterLayer) -> None:
-    if record := Record.of(result):
-        record = dataclasses.replace(record, imagery=LayerReference.to(imagery))
+    if record := record_of(result):
+        record = dataclasses.replace(record, imagery=reference_to(imagery))
         result.setCustomProperty(KEY, record.to_json())
 
 
 def is_scratch(layer: QgsVectorLayer) -> bool:
     """Whether it vanishes when QGIS exits."""
     emptied = Path(QgsProcessingUtils.tempFolder()).resolve()
-    return (
-        layer.providerType() == "memory" or emptied in Path(LayerReference.to(layer).path).parents
-    )
+    return layer.providerType() == "memory" or emptied in Path(reference_to(layer).path).parents
 
 
 def keep_on_disk(result: QgsVectorLayer, project: QgsProject) -> Path:
     """Move a scratch result, with its unsaved edits, into a GeoPackage."""
-    path, record = unused_path(result, result.name(), ".gpkg"), Record.of(result)
+    path, record = unused_path(result, result.name(), ".gpkg"), record_of(result)
     footprints = Footprints(result, project.transformContext())
     with vector_file(
         path,
@@ -95,18 +97,19 @@ def keep_on_disk(result: QgsVectorLayer, project: QgsProject) -> Path:
 
 def unaligned_copy(
     layer: QgsVectorLayer, imagery: QgsRasterLayer, project: QgsProject
-) -> tuple[Path, Record, Callable[[QgsFeedback], None]]:
+) -> tuple[Path, RunRecord, Callable[[QgsFeedback], None]]:
     """For aligning building by building: the work that writes a result with all still to review."""
     footprints = Footprints(layer, project.transformContext())
     path = unused_path(layer, f"{layer.name()} aligned", ".gpkg")
-    record = Record(LayerReference.to(layer), LayerReference.to(imagery), Options())
+    record = RunRecord(reference_to(layer), reference_to(imagery), Options())
 
     def write(feedback: QgsFeedback) -> None:
-        reading = footprints.read(footprints.crs, feedback)
+        work = engine_work(feedback)
+        reading = footprints.read(footprints.crs, work)
         solution = Solution.unmoved(len(reading.ids), Status.REVIEW)
         with vector_file(
             path,
-            fields.result_fields(footprints.fields, footprints.whole_ids),
+            result_fields(footprints.fields, footprints.whole_ids),
             footprints.wkb_type,
             footprints.crs,
             footprints.context,
@@ -114,6 +117,6 @@ def unaligned_copy(
             metadata={KEY: record.to_json()},
         ) as sink:
             no_groups = np.full(len(solution), -1)
-            write_result(footprints, reading, solution, no_groups, sink, feedback, lambda _: None)
+            write_result(footprints, Result.of(reading, solution, no_groups), sink, work)
 
     return path, record, write

@@ -8,32 +8,30 @@ from dataclasses import dataclass
 import numpy as np
 from qgis.core import NULL, QgsFeature, QgsFeatureRequest, QgsFeedback, QgsFields, QgsRectangle
 
-from ...core.api.align import DECIDED, REASONS, STATUSES, Rows, Status
-from ..align import fields
-from ..align.footprints import NO_STATUS
+from ...core.api import fields
+from ...core.api.rows import Rows
+from ...core.api.statuses import (
+    DECIDED,
+    NO_STATUS,
+    Status,
+    WithStatus,
+    reason_code,
+    status_code,
+)
+from ...core.pipeline.ground import Ground
 from ..engine import check_cancelled
-from ..ground import Ground
 
-OPEN = (Status.REVIEW, Status.ALIGNED, Status.UNCHANGED)  # judged by Align, but not by a person
-PLACED = (Status.ACCEPTED, Status.MANUAL)
 _FIELDS = (fields.DX, fields.DY, fields.CONFIDENCE, fields.STATUS, fields.REASON)
-_STATUS_CODES = {status.value: code for code, status in enumerate(STATUSES)}
-_REASON_CODES = {reason.value: code for code, reason in enumerate(REASONS)}
 
 
 @dataclass(frozen=True)
-class States(Rows):
+class States(Rows, WithStatus):
     """What the `rp_` fields hold; `status` and `reason` are indices into STATUSES and REASONS."""
 
     offsets: np.ndarray
     confidence: np.ndarray
     status: np.ndarray
     reason: np.ndarray
-
-    def has(self, *statuses: Status) -> np.ndarray:
-        wanted = np.zeros(NO_STATUS + 1, bool)
-        wanted[[STATUSES.index(status) for status in statuses]] = True
-        return wanted[self.status]
 
 
 @dataclass(frozen=True)
@@ -88,16 +86,15 @@ class Ledger:
         away = self.positions - self.positions[row]
         return np.sqrt(np.einsum("ij,ij->i", away, away))
 
-    def twins(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
+    def in_same_state(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
         """Those of `among` in exactly the state of one of `rows`, as joined buildings are."""
         states = self.states
-        keys = [
-            states.offsets[some] @ [1, 1j]
-            + 1e3 * states.confidence[some]
-            + 1e4j * states.status[some]
-            for some in (among, rows)
-        ]
-        return among[np.isin(*keys)]
+        # Quickly narrowed by one number first, since `among` may be a whole city.
+        among = among[np.isin(states.offsets[among, 0], states.offsets[rows, 0])]
+        both = states[np.concatenate([rows, among])]
+        keys = np.column_stack([both.offsets, both.confidence, both.status])
+        kinds = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+        return among[np.isin(kinds[len(rows) :], kinds[: len(rows)])]
 
     def to_units(self, rows: np.ndarray, metres: np.ndarray) -> np.ndarray:
         return np.linalg.solve(self.to_ground[rows], metres[..., None])[..., 0]
@@ -126,8 +123,8 @@ def _tabulate(
         table.append(
             [
                 *(0 if values[at] in (None, NULL) else values[at] for at in number_at),
-                _STATUS_CODES.get(str(values[status_at]), NO_STATUS),
-                _REASON_CODES.get(str(values[reason_at]), 0),
+                status_code(values[status_at]),
+                reason_code(values[reason_at]),
                 centre.x(),
                 centre.y(),
             ]

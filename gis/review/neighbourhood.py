@@ -5,18 +5,19 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from qgis.core import QgsFeedback
 
-from ...core.api.align import DECIDED, Solution, Status
-from ..align.footprints import NO_STATUS, Reading
-from ..align.layout import Layout, lay_out
-from ..align.options import Options
-from ..align.scene import Scene
-from ..imagery import Imagery
-from .ledger import OPEN, PLACED, Ledger, States
+from ...core.api.align import Solution
+from ...core.api.statuses import DECIDED, NO_STATUS, OPEN, PLACED, Status
+from ...core.pipeline.align.layout import Layout, lay_out
+from ...core.pipeline.align.options import Options
+from ...core.pipeline.align.scene import Scene
+from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.reading import Reading
+from ...core.pipeline.work import Work
+from .ledger import Ledger, States
 
-_HEARD = 160  # the nearest buildings, which inform the solution
-_TAUGHT = 32  # the nearest groups, which a decision may change; the rest lack their own neighbours
+_INFORMING_BUILDINGS = 160  # the nearest, which inform the solution
+_CHANGEABLE_GROUPS = 32  # the nearest, which a decision may change; the rest lack their neighbours
 _LONGEST_TERRACE = 1000.0  # metres
 _NOTICEABLE_METRES, _NOTICEABLE_CONFIDENCE = 0.15, 0.02
 _DISTINCT_METRES = 1.0
@@ -28,10 +29,12 @@ def rows_around(ledger: Ledger, row: int) -> tuple[np.ndarray, np.ndarray]:
     distances = ledger.distances(row)
     distances[ledger.states.status == NO_STATUS] = np.inf
     distances[row] = -1
-    near = np.argpartition(distances, min(_HEARD, len(distances)) - 1)[:_HEARD]
+    near = np.argpartition(distances, min(_INFORMING_BUILDINGS, len(distances)) - 1)[
+        :_INFORMING_BUILDINGS
+    ]
     near = near[np.isfinite(distances[near])]
     within = np.flatnonzero(distances <= distances[near].max() + _LONGEST_TERRACE)
-    return near, ledger.twins(near, within)
+    return near, ledger.in_same_state(near, within)
 
 
 def whole_groups(
@@ -39,17 +42,16 @@ def whole_groups(
     wanted: np.ndarray,
     imagery: Imagery,
     keep_walls: bool,
-    feedback: QgsFeedback | None,
+    work: Work,
 ) -> Reading:
     """The footprints with the `wanted` ids, and all that are joined to them."""
     # Align leaves out what was put back or is gone, but here the analyst may think again.
     reading = replace(reading, status=np.full(len(reading.ids), NO_STATUS, np.uint8))
     kept = np.isin(reading.ids, wanted)
     if not kept.all():
-        group_of = lay_out(reading, imagery, keep_walls, feedback).group_of
+        group_of = lay_out(reading, imagery, keep_walls, work).group_of
         kept |= np.isin(group_of, group_of[kept]) & (group_of >= 0)
-    rows = np.flatnonzero(kept)
-    return Reading(*(column[rows] for column in vars(reading).values()))
+    return reading[np.flatnonzero(kept)]
 
 
 class Neighbourhood:
@@ -61,14 +63,14 @@ class Neighbourhood:
         reading: Reading,
         imagery: Imagery,
         options: Options,
-        feedback: QgsFeedback | None,
+        work: Work,
     ) -> None:
-        self._ledger, self._feedback = ledger, feedback
+        self._ledger, self._work = ledger, work
         # Only this method knows of other likely positions, and only buildings that move singly
         # can be corrected.
         options = replace(options, method="auto", move="each")
-        self._scene = Scene(reading, imagery, options, feedback)
-        self._scene.measure(feedback)
+        self._scene = Scene(reading, imagery, options, work)
+        self._scene.measure(work)
         self.layout: Layout = self._scene.layout
         self.rows = ledger.rows_of(reading.ids)
         self.resolution: float = self._scene.search.resolution
@@ -82,7 +84,7 @@ class Neighbourhood:
         group = self.group_of(row)
         if group < 0:
             return np.array([row])
-        return self._ledger.twins(np.array([row]), self.rows[self.layout.group_of == group])
+        return self._ledger.in_same_state(np.array([row]), self.rows[self.layout.group_of == group])
 
     def alternatives(self, row: int) -> np.ndarray:
         """(n, 2) other likely offsets of a building, the likeliest first."""
@@ -106,7 +108,7 @@ class Neighbourhood:
             return None
         return _states(self._solve(self._ledger.states[self.rows], group)[np.array([group])])
 
-    def lessons(self, rows: np.ndarray, decided: States) -> tuple[np.ndarray, States]:
+    def consequences(self, rows: np.ndarray, decided: States) -> tuple[np.ndarray, States]:
         """The unreviewed rows that change once `rows` are `decided`, and their new states."""
         states, group_of = self._ledger.states[self.rows], self.layout.group_of
         own = np.flatnonzero(np.isin(self.rows, rows))
@@ -115,7 +117,9 @@ class Neighbourhood:
         if group < 0:
             return rows[:0], states[:0]
         positions = self.layout.groups.positions
-        nearest = np.argsort(np.linalg.norm(positions - positions[group], axis=1))[: _TAUGHT + 1]
+        nearest = np.argsort(np.linalg.norm(positions - positions[group], axis=1))[
+            : _CHANGEABLE_GROUPS + 1
+        ]
         open_groups = np.setdiff1d(nearest, group_of[states.has(*DECIDED)])
         solved = _states(self._solve(states)[group_of])
         changed = np.isin(group_of, open_groups) & solved.has(*OPEN)
@@ -132,7 +136,7 @@ class Neighbourhood:
         fixed[group_of[placed]] = states.offsets[placed]
         counted = states.has(*OPEN, *PLACED, Status.NO_IMAGERY) | (group_of == freed)
         standing[group_of[counted & (group_of >= 0)]] = True
-        return self._scene.solve(fixed, self._feedback, standing)
+        return self._scene.solve(fixed, self._work, standing)
 
 
 def differ(old: States, new: States) -> np.ndarray:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...core.api.align import REASONS, Reason, Status
-from .ledger import OPEN, Ledger
+from ...core.api.statuses import OPEN, REASONS, Reason, Status
+from .ledger import Ledger
 
 
 class Queue:

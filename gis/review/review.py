@@ -20,18 +20,20 @@ from qgis.core import (
 )
 from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
-from ...core.api.align import Status
+from ...core.api import fields
 from ...core.api.errors import InputError
-from ..align import fields
-from ..align.footprints import Footprints, Reading
-from ..align.options import Options
-from ..align.record import Record
-from ..engine import ENGINE
-from ..ground import Ground
-from ..imagery import Imagery
+from ...core.api.statuses import OPEN, Status
+from ...core.pipeline.align.options import Options
+from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.reading import Reading
+from ..align.record import record_of
+from ..engine import ENGINE, engine_work
+from ..footprints import Footprints
+from ..ground import ground_of
+from ..imagery import open_imagery
 from .decision import TITLES, Decision, Edit, decided
 from .edits import refuse_read_only, undo_step, write_states
-from .ledger import OPEN, Ledger, States, state_request
+from .ledger import Ledger, States, state_request
 from .neighbourhood import Neighbourhood, differ, rows_around, whole_groups
 from .snap import snapped
 
@@ -49,7 +51,7 @@ class Review(QObject):
     ) -> None:
         super().__init__()
         self._fields = layer.fields()
-        if not fields.is_result(self._fields):
+        if not fields.is_result(self._fields.names()):
             raise InputError(f"{layer.name()} is not a result of Align; align it first.")
         if layer.subsetString():
             raise InputError(
@@ -57,18 +59,22 @@ class Review(QObject):
                 "clear its filter and narrow the queue instead."
             )
         refuse_read_only(layer)
-        record = Record.of(layer)
+        record = record_of(layer)
         self.layer, self._name, self._context = layer, layer.name(), context
         self.options = record.options if record else Options()
         # A run by another method, or by one shift, is not to be mixed with `auto` unasked.
         self.teaches = (self.options.method, self.options.move) == ("auto", "each")
-        self.ground = Ground(layer.crs(), context)
+        self.ground = ground_of(layer.crs(), context)
         self.ledger: Ledger
         # Looking ahead must not hold up a decision, so each has its thread and its own imagery.
-        self._ahead_imagery, self._imagery = Imagery(imagery, context), Imagery(imagery, context)
+        self._ahead_imagery, self._imagery = (
+            open_imagery(imagery, context),
+            open_imagery(imagery, context),
+        )
         ENGINE.start()
         self._ahead, self._deciding = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._closing = QgsFeedback()
+        self._work = engine_work(self._closing)
         self._source = QgsVectorLayerFeatureSource(layer)
         self._neighbourhoods: dict[int, Future[Neighbourhood]] = {}
         self._edited: set[int] = set()
@@ -158,7 +164,7 @@ class Review(QObject):
     def decide_all(self, rows: np.ndarray, status: Status) -> Future[Edit]:
         """One decision for many buildings and those joined to them. It re-solves nothing."""
         ledger, revision = self.ledger, self._revision
-        possible = ledger.twins(rows, self.open_rows())
+        possible = ledger.in_same_state(rows, self.open_rows())
         reading = self._read(possible) if len(possible) > len(rows) else None
 
         def work() -> Edit:
@@ -202,26 +208,26 @@ class Review(QObject):
     def _read(self, rows: np.ndarray) -> Reading:
         """On the layer's thread: a GeoPackage fails its other readers as editing starts."""
         footprints = Footprints(self.layer, self._context, self.ledger.ids[rows].tolist())
-        return footprints.read(self._imagery.crs, None)
+        return footprints.read(self._imagery.crs, engine_work())
 
     def _whole_groups(self, reading: Reading, rows: np.ndarray, imagery: Imagery) -> Reading:
         ids, keep_walls = self.ledger.ids[rows], self.options.keep_walls
-        return whole_groups(reading, ids, imagery, keep_walls, self._closing)
+        return whole_groups(reading, ids, imagery, keep_walls, self._work)
 
     def _measure(self, reading: Reading, rows: np.ndarray) -> Neighbourhood:
         imagery = self._ahead_imagery
         reading = self._whole_groups(reading, rows, imagery)
-        return Neighbourhood(self.ledger, reading, imagery, self.options, self._closing)
+        return Neighbourhood(self.ledger, reading, imagery, self.options, self._work)
 
     def _decide(self, decision: Decision, measured: Future[Neighbourhood], revision: int) -> Edit:
         around, offset = measured.result(), decision.offset
         rows = np.array([decision.row]) if decision.alone else around.joined_to(decision.row)
         if decision.snap and offset is not None:
-            offset = snapped(around, rows, offset, self._imagery, self._closing)
+            offset = snapped(around, rows, offset, self._imagery, self._work)
         states, own = decided(self.ledger.states[rows], decision.status, offset), len(rows)
         if self.teaches:
-            taught, lessons = around.lessons(rows, states)
-            rows, states = np.concatenate([rows, taught]), States.concatenate([states, lessons])
+            affected, resolved = around.consequences(rows, states)
+            rows, states = np.concatenate([rows, affected]), States.concatenate([states, resolved])
         return Edit(TITLES[decision.status], rows, states, own, revision, decision.alone)
 
     def _align(self, row: int, measured: Future[Neighbourhood], revision: int) -> Edit:

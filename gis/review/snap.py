@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from qgis.core import QgsFeedback
 
 from ...core.api.align import Search, Translate
 from ...core.api.review import SNAP_SEARCH, Snap
-from ..align.tiles import cut
-from ..engine import ENGINE, engine_work
-from ..imagery import Imagery
+from ...core.pipeline.align.tiles import cut
+from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.work import Work
 from .neighbourhood import Neighbourhood
 
 
@@ -18,7 +17,7 @@ def snapped(
     rows: np.ndarray,
     offset: np.ndarray,
     imagery: Imagery,
-    feedback: QgsFeedback | None,
+    work: Work,
 ) -> np.ndarray:
     """The offset of the roof near `offset`, which may lie beyond the run's largest shift."""
     number = around.group_of(rows[0])
@@ -29,9 +28,7 @@ def snapped(
     group.bounds[0] += np.tile(shift, 2)
     group.vertex[0] += shift
     shapes = around.layout.shapes[np.flatnonzero(np.isin(around.rows, rows))]
-    dropped = ENGINE.submit(Translate(shapes, np.tile(shift, (len(shapes), 1))))
+    dropped = work.runner.submit(Translate(shapes, np.tile(shift, (len(shapes), 1))))
     search = Search("auto", SNAP_SEARCH, around.resolution)
     patch = imagery.read(cut(group, search.fine, search.margin)[0].window, search.fine)
-    return offset + ENGINE.call(
-        Snap(patch, engine_work(feedback).wait(dropped), around.resolution), feedback
-    )
+    return offset + work.call(Snap(patch, work.wait(dropped), around.resolution))

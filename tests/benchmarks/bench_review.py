@@ -16,7 +16,7 @@ from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QWidget
 
-from roofpin.core.api.align import Status
+from roofpin.core.api.statuses import Status
 from roofpin.core.geometry import iou
 from roofpin.gis.align.style import style_by_status
 from roofpin.gis.review.queue import Queue

@@ -7,7 +7,7 @@ from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QMessageBox
 
-from roofpin.gis import tile_services
+from roofpin.core.pipeline import tile_services
 from support.map_server import serving
 from support.scenes import Result, write_town
 

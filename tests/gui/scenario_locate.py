@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import qgis.utils
 import shapely
-from qgis.core import QgsField, QgsPointXY, QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.core import QgsField, QgsPointXY, QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
 from qgis.PyQt.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl, QVariant
 from qgis.PyQt.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
 from qgis.PyQt.QtTest import QTest
@@ -20,7 +20,7 @@ from roofpin.gis.engine import ENGINE
 from roofpin.gis.locate.models import CHECKPOINTS
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import make_town
-from support.locate import iou_of, make_scene, shape_of
+from support.locate import iou_of, make_scene
 from support.timing import cost_of
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
@@ -60,7 +60,7 @@ def wait_for_photo(analyst, dock, name):
 
 
 def chosen(dock):
-    return shape_of(dock.picker.candidates[dock.picker.chosen].shape)
+    return shapely.from_wkb(dock.picker.candidates[dock.picker.chosen].outline.wkb)
 
 
 def time_clicks(analyst, order):
@@ -152,7 +152,7 @@ def edit_and_accept(analyst, dock, scene):
     press(dock.view, Qt.Key.Key_2)
     assert dock.picker.chosen == 1
     press(analyst.canvas, Qt.Key.Key_1)
-    analyst.canvas.zoomToFeatureExtent(dock.picker.candidates[0].shape.boundingBox().buffered(25))
+    analyst.canvas.zoomToFeatureExtent(QgsRectangle(*dock.picker.candidates[0].extent.buffered(25)))
     analyst.iface.actionPan().trigger()
     assert chosen(dock) == first
     analyst.click(dock.picker.edit)
@@ -189,7 +189,7 @@ def tie_a_street_photo(analyst, dock, scene, house, street):
     wait_for_photo(analyst, dock, "2 street.jpg")
     assert dock.area_bar.view.currentText() == "Ground"
     click_photo(analyst, dock, street.click_on(house))
-    analyst.canvas.zoomToFeatureExtent(dock.picker.candidates[0].shape.boundingBox().buffered(50))
+    analyst.canvas.zoomToFeatureExtent(QgsRectangle(*dock.picker.candidates[0].extent.buffered(50)))
     analyst.screenshot("5-street")
     assert dock.picker.candidates[0].record == scene.number_of(house)
     analyst.click(dock.picker.accept)
@@ -211,11 +211,11 @@ def draw_an_area_and_zoom(analyst, dock, scene):
     start, end = (pixel_of(analyst, *corner) for corner in ((west, north), (east, south)))
     QTest.mousePress(viewport, LEFT, pos=start)
     QTest.mouseRelease(viewport, LEFT, pos=end)
-    assert abs(dock.finder.area.xMinimum() - west) < 1
-    assert abs(dock.finder.area.yMinimum() - south) < 1
+    assert abs(dock.finder.area.west - west) < 1
+    assert abs(dock.finder.area.south - south) < 1
     analyst.wait_until(lambda: dock.picker.finding)  # the last click is repeated there
     analyst.click(dock.area_bar.visible)
-    assert dock.finder.area.contains(dock.finder.imagery.extent.buffered(-1))
+    assert dock.finder.area.buffered(1).intersection(whole := dock.finder.imagery.extent) == whole
 
     before, middle = dock.view.transform().m11(), QPointF(dock.view.rect().center())
     turn = QPoint(), QPoint(0, 480), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
@@ -239,4 +239,4 @@ def set_the_camera(analyst, dock, house, street):
     analyst.wait_until(lambda: dock.picker.finding)
     analyst.screenshot("8-camera-set")
     assert abs((dock.finder.photo.camera.heading - street.heading + 180) % 360 - 180) < 3
-    assert any(iou(shape_of(c.shape), house) > 0.5 for c in dock.picker.candidates)
+    assert any(iou(shapely.from_wkb(c.outline.wkb), house) > 0.5 for c in dock.picker.candidates)

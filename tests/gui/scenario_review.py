@@ -5,7 +5,7 @@ from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtTest import QTest
 
-from roofpin.core.api.align import DECIDED, Status
+from roofpin.core.api.statuses import DECIDED, Status
 from roofpin.scripts.town import is_standing
 from support.review import ReviewAnalyst, bids, drag, pixel_of, snapshot
 from support.scenes import Result, write_town

@@ -22,13 +22,16 @@ from scipy import sparse
 from roofpin.core.align import pyramid, verdict
 from roofpin.core.align.outlines import centres, polygons_of, translated
 from roofpin.core.align.walls import join
-from roofpin.core.api.align import Measure, Shapes, Solve, Status
+from roofpin.core.api.align import Measure, Shapes, Solve
+from roofpin.core.api.statuses import NO_STATUS, Status
 from roofpin.core.engine.job import Job
+from roofpin.core.engine.threads import ThreadRunner
 from roofpin.core.geometry import iou
-from roofpin.gis.align.footprints import NO_STATUS, Reading
-from roofpin.gis.align.options import Options
-from roofpin.gis.align.scene import Scene
-from roofpin.gis.imagery import Imagery
+from roofpin.core.pipeline.align.options import Options
+from roofpin.core.pipeline.align.scene import Scene
+from roofpin.core.pipeline.reading import Reading
+from roofpin.core.pipeline.work import Work
+from roofpin.gis.imagery import open_imagery
 from support.data import DATA
 
 CASES = ("shift", "lean", "scatter", "rough", "real", "aligned")
@@ -102,7 +105,7 @@ def load_trials(cases=CASES + OWN_CASES):
     for answers in sorted(DATA.glob("align/*/answers.gpkg")):
         folder, patches = answers.parent, {}
         layer = QgsRasterLayer(str(folder / "image.tif"))
-        imagery = Imagery(layer, QgsCoordinateTransformContext())
+        imagery = open_imagery(layer, QgsCoordinateTransformContext())
         for case in cases:
             stored = "aligned" if case in OWN_CASES else case
             if not (folder / f"{stored}.gpkg").exists():
@@ -121,7 +124,7 @@ def load_trials(cases=CASES + OWN_CASES):
 def town_trial(town, footprints, answers, phantom):
     with tempfile.TemporaryDirectory() as folder:
         layer = QgsRasterLayer(str(town.write_image(Path(folder) / "town.tif")))
-        imagery = Imagery(layer, QgsCoordinateTransformContext())
+        imagery = open_imagery(layer, QgsCoordinateTransformContext())
         return _trial("town", "synthetic", footprints, answers, phantom, imagery, {})
 
 
@@ -144,7 +147,7 @@ def _trial(name, case, shapes, answers, phantom, imagery, patches):
         np.full(count, NO_STATUS),
         np.zeros(count),
     )
-    scene = Scene(reading, imagery, Options(), None)
+    scene = Scene(reading, imagery, Options(), Work(ThreadRunner(1)))
     search, groups, rows = scene.search, scene.layout.groups, scene.layout.members
     if not patches:
         margin = 90 / np.linalg.norm(groups.to_ground[0], axis=0).min()
@@ -172,7 +175,7 @@ def _displaced(case, roofs, imagery, random):
     steep: a lean of 2 to 13 m. seam: opposite leans in the two halves of the scene. merged: up to
     five roofs within 2 m of each other under one outline. beyond: 20 to 30 m, out of reach.
     """
-    to_ground = imagery.ground.jacobian(*imagery.extent.center())
+    to_ground = imagery.ground.jacobian(*imagery.extent.centre)
     if case == "merged":
         roofs = _merged(roofs, 1 / np.linalg.norm(to_ground, axis=0).mean())
     groups = join(roofs, np.broadcast_to(to_ground, (len(roofs), 2, 2)))

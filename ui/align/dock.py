@@ -11,10 +11,11 @@ from qgis.core import Qgis, QgsFeatureRequest, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QMenu, QPushButton, QVBoxLayout, QWidget
 
 from ...core.api.errors import InputError, RoofPinError
-from ...gis.align.footprints import Footprints
-from ...gis.align.record import Record
-from ...gis.align.run import Alignment, dress
-from ...gis.align.summary import Summary
+from ...core.pipeline.align.record import RunRecord
+from ...core.pipeline.align.summary import Summary
+from ...gis.align.run import LayerAlignment
+from ...gis.align.style import show_as_result
+from ...gis.footprints import Footprints
 from ...gis.output import refuse_replacing, unused_path, vector_file
 from ..dock import Dock, TaskBar, plain_label
 from .form import Form
@@ -80,7 +81,7 @@ class AlignDock(Dock):
             control_layer = form.controls.currentLayer()
             controls = None if control_layer is None else Footprints(control_layer, context)
             chosen = self._chosen(layer)
-            alignment = Alignment(layer, imagery, form.options(), context, chosen, controls)
+            alignment = LayerAlignment(layer, imagery, form.options(), context, chosen, controls)
             path = form.output_path() or unused_path(layer, f"{layer.name()} aligned", ".gpkg")
             for source in (layer, control_layer):
                 if source is not None:
@@ -112,10 +113,10 @@ class AlignDock(Dock):
             return [f.id() for f in layer.getFeatures(QgsFeatureRequest(area).setNoAttributes())]
         return None
 
-    def _show_result(self, path: Path, record: Record, outcome: tuple[str, Summary]) -> None:
+    def _show_result(self, path: Path, record: RunRecord, outcome: tuple[str, Summary]) -> None:
         source, summary = outcome
         result = QgsVectorLayer(source, path.stem)
-        dress(result, record)
+        show_as_result(result, record)
         project = QgsProject.instance()
         project.layerTreeRoot().insertLayer(0, project.addMapLayer(result, False))
         self.iface.setActiveLayer(result)

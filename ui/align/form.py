@@ -9,7 +9,7 @@ from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsFileWidget, Qg
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
 from ...core.api.align import LARGEST_MAX_SHIFT
-from ...gis.align.options import Options
+from ...core.pipeline.align.options import Options
 
 
 def layer_picker(kind: Qgis.LayerFilter) -> QgsMapLayerComboBox:

@@ -6,7 +6,7 @@ from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QGroupBox, QPushButton
 
 from ...core.api.errors import InputError, RoofPinError
-from ...gis.align.fields import is_result
+from ...core.api.fields import is_result
 from ...gis.export.apply import Application, Plan
 from ...gis.export.choice import Choice
 from ...gis.review.layers import original_of
@@ -32,7 +32,7 @@ class ApplyBox(QGroupBox):
         self.button.clicked.connect(self._check)
 
     def set_result(self, result: QgsVectorLayer | None) -> None:
-        self._result = result if result is not None and is_result(result.fields()) else None
+        self._result = result if result is not None and is_result(result.fields().names()) else None
         self.setVisible(self._result is not None)
         self.outcome.clear()
         self.original.setLayer(original_of(result, QgsProject.instance()) if self._result else None)

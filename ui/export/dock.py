@@ -7,8 +7,8 @@ from typing import Any
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtWidgets import QFormLayout, QVBoxLayout, QWidget
 
+from ...core.api import fields
 from ...core.api.errors import RoofPinError
-from ...gis.align import fields
 from ..align.form import layer_picker
 from ..dock import Dock, TaskBar
 from .apply_box import ApplyBox

@@ -21,8 +21,10 @@ from qgis.PyQt.QtWidgets import QComboBox, QToolButton, QWidget
 
 from ...core.api.errors import InputError
 from ...core.api.locate import PhotoInfo, View
-from ...gis.imagery import Imagery
-from ...gis.locate.area import WGS84, around_camera
+from ...core.pipeline.extent import Extent
+from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.locate.area import around_camera
+from ...gis.ground import WGS84, extent_of
 from .browser import row, tool_button
 from .tools import PoseTool
 
@@ -74,18 +76,18 @@ class AreaBar(QWidget):
         camera = dataclasses.replace(photo.camera, **self._pose)  # type: ignore[arg-type]
         return dataclasses.replace(photo, view=list(View)[self.view.currentIndex()], camera=camera)
 
-    def area(self, photo: PhotoInfo, imagery: Imagery) -> QgsRectangle:
+    def area(self, photo: PhotoInfo, imagery: Imagery) -> Extent:
         project, wanted = QgsProject.instance(), self._chosen
         self.follows_map = False
         if wanted is None:
-            near = around_camera(photo.camera, photo.view, imagery, project.transformContext())
+            near = around_camera(photo.camera, photo.view, imagery)
             if near is not None:
                 return near
             self.follows_map = True
             wanted = QgsReferencedRectangle(self._canvas.extent(), self._map_crs())
         try:
             transform = QgsCoordinateTransform(wanted.crs(), imagery.crs, project)
-            return transform.transformBoundingBox(wanted)
+            return extent_of(transform.transformBoundingBox(wanted))
         except QgsCsException:
             raise InputError(f"The map is far from {imagery.name}; zoom to it.") from None
 

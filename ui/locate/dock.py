@@ -13,11 +13,14 @@ from qgis.PyQt.QtWidgets import QLabel, QShortcut, QVBoxLayout, QWidget
 
 from ...core.api.errors import RoofPinError
 from ...core.api.locate import LoadModels, Method, PhotoInfo, Point, Verdict, View
-from ...gis.engine import ENGINE
-from ...gis.imagery import Imagery
-from ...gis.locate.album import Album, read_album
-from ...gis.locate.area import around_camera
-from ...gis.locate.finder import Candidate, Finder, Finding, open_photo
+from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.locate.area import around_camera
+from ...core.pipeline.locate.finder import Candidate, Finder, Finding
+from ...gis.engine import ENGINE, engine_work
+from ...gis.footprints import Footprints
+from ...gis.imagery import open_imagery
+from ...gis.locate.album import Album, open_photo, read_album
+from ...gis.locate.features import geometry_of
 from ...gis.locate.models import missing_downloads
 from ...gis.locate.results import has_own_fields
 from ..dock import Dock, Task, TaskBar, plain_label
@@ -149,7 +152,9 @@ class LocateDock(Dock):
         self.view.mark(click)
         self.picker.offer(None)
         if (finder := self.finder) is not None:
-            self._start("Locating", lambda f: finder.locate(click, COUNT, f), self._offer)
+            self._start(
+                "Locating", lambda f: finder.locate(click, COUNT, engine_work(f)), self._offer
+            )
 
     def _start(self, title: str, work: Callable[..., Any], then: Callable[[Any], None]) -> None:
         """Replace whatever the analyst was waiting for, except the photo's preparation."""
@@ -192,11 +197,11 @@ class LocateDock(Dock):
         self.area_bar.start(photo)
         self._restart()
         if self.finder and not self.area_bar.follows_map:
-            self._bring_into_sight(self.finder.area)
+            self._bring_into_sight(QgsRectangle(*self.finder.area))
 
-    def _finder_parts(self) -> tuple[Imagery, Any, Any]:
+    def _finder_parts(self) -> tuple[Imagery, Footprints | None]:
         context = QgsProject.instance().transformContext()
-        return Imagery(self.layers.imagery.currentLayer(), context), self.layers.records(), context
+        return open_imagery(self.layers.imagery.currentLayer(), context), self.layers.register()
 
     def _restart(self) -> None:
         """Prepare the photo afresh, and repeat the last click."""
@@ -210,16 +215,18 @@ class LocateDock(Dock):
         photo = self.area_bar.corrected(self.photo)
         self._asked_area = self._canvas.extent()
         try:
-            imagery, records, context = self._finder_parts()
+            imagery, register = self._finder_parts()
             area, models = self.area_bar.area(photo, imagery), self.models.models_for(photo.view)
-            self.finder = Finder(photo, imagery, area, models, records, context)
+            self.finder = finder = Finder(photo, imagery, area, models, register)
         except RoofPinError as error:
             self.status.setText(str(error))
             return
         self._draw()
         if (download := self.finder.download) and download.is_large:
             self.tell(download.notice(imagery.name))
-        self._preparing = self.run_task("Preparing", self.finder.prepare, self._prepare_next)
+        self._preparing = self.run_task(
+            "Preparing", lambda f: finder.prepare(engine_work(f)), self._prepare_next
+        )
         self._preparing.ended.connect(self._following.start)
         self._follow()
         if self._click:
@@ -235,7 +242,7 @@ class LocateDock(Dock):
         path, current = self.browser.upcoming, self.finder
         if path is None or current is None or (self._ahead and self._ahead[0] == path):
             return
-        imagery, records, context = self._finder_parts()
+        imagery, register = self._finder_parts()
         models = {}
         for view in View:
             with contextlib.suppress(RoofPinError):
@@ -244,10 +251,10 @@ class LocateDock(Dock):
         def prepare(feedback: QgsFeedback) -> None:
             with contextlib.suppress(RoofPinError):  # it will be told when that photo is opened
                 photo = open_photo(str(path), feedback)
-                area = around_camera(photo.camera, photo.view, imagery, context) or current.area
+                area = around_camera(photo.camera, photo.view, imagery) or current.area
                 if photo.view in models:
-                    finder = Finder(photo, imagery, area, models[photo.view], records, context)
-                    finder.prepare(feedback, ahead=True)
+                    finder = Finder(photo, imagery, area, models[photo.view], register)
+                    finder.prepare(engine_work(feedback), ahead=True)
 
         self._ahead = path, self.run_task("Preparing the next photo", prepare, lambda _: None)
 
@@ -266,8 +273,9 @@ class LocateDock(Dock):
         if finder is None:
             self.overlay.draw(None)
             return
-        shapes = [candidate.shape for candidate in picker.candidates]
-        drawing = Drawing(finder.imagery.crs, finder.area, finder.station, None, shapes)
+        shapes = [geometry_of(candidate) for candidate in picker.candidates]
+        station = None if finder.station is None else QgsPointXY(*finder.station)
+        drawing = Drawing(finder.imagery.crs, QgsRectangle(*finder.area), station, None, shapes)
         drawing.leads = picker.finding.leads if picker.finding else None
         drawing.chosen, drawing.with_heat = picker.chosen, picker.heat.isChecked()
         self.overlay.draw(drawing)
@@ -298,12 +306,13 @@ class LocateDock(Dock):
             return
         candidate = self.picker.candidates[index]
         layer = self.layers.imagery.currentLayer()
-        place = self._canvas.mapSettings().mapToLayerCoordinates(layer, point)
+        point = self._canvas.mapSettings().mapToLayerCoordinates(layer, point)
+        place = point.x(), point.y()
 
         def amend(edited: Candidate) -> None:
             self.picker.amend(index, edited)
 
-        self._start("Editing", lambda f: finder.edit(candidate, place, add, f), amend)
+        self._start("Editing", lambda f: finder.edit(candidate, place, add, engine_work(f)), amend)
 
     def _accept(self) -> None:
         picker, results = self.picker, self.layers.results()

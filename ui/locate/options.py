@@ -15,8 +15,8 @@ from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLabel, QPushButton
 
 from ...core.api.locate import Method, Models, Segmenter, View
+from ...gis.footprints import Footprints
 from ...gis.locate import models
-from ...gis.locate.records import Records
 from ...gis.locate.results import IS_MASK, Results
 from ...gis.settings import Setting
 
@@ -73,9 +73,10 @@ class LayerOptions(QgsCollapsibleGroupBoxBasic):
         layers = QgsProject.instance().mapLayers().values()
         self.imagery.setExceptedLayerList([one for one in layers if one.customProperty(IS_MASK)])
 
-    def records(self) -> Records | None:
+    def register(self) -> Footprints | None:
         layer, context = self.footprints.currentLayer(), QgsProject.instance().transformContext()
-        return None if layer is None else Records(layer, self.id_field.currentField(), context)
+        field = self.id_field.currentField()
+        return None if layer is None else Footprints(layer, context, id_field=field)
 
     def results(self) -> Results:
         project = QgsProject.instance()

@@ -6,7 +6,7 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QButtonGroup, QSizePolicy, QVBoxLayout, QWidget
 
 from ...core.api.locate import Verdict
-from ...gis.locate.finder import Candidate, Finding
+from ...core.pipeline.locate.finder import Candidate, Finding
 from .browser import row, tool_button
 
 COUNT = 3
@@ -73,7 +73,7 @@ class Picker(QWidget):
     def summary(self) -> str:
         if self.finding is None:
             return ""
-        record = self.candidates[self.chosen].record if self._versions else None
+        record = self.candidates[self.chosen].source_id if self._versions else None
         on = (
             ""
             if record is None or self.finding.leads.verdict is Verdict.NO_MATCH

@@ -7,7 +7,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QSlider, QSpinBox, QVBoxLayout, QWidget
 
-from ...core.api.align import Status
+from ...core.api.statuses import Status
 from ..dock import plain_label
 from .reviewer import Reviewer
 

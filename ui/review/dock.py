@@ -11,8 +11,8 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from ...core.api.errors import InputError, RoofPinError
-from ...gis.align.fields import is_result
-from ...gis.align.run import dress
+from ...core.api.fields import is_result
+from ...gis.align.style import show_as_result
 from ...gis.review import layers
 from ...gis.review.edits import save_edits
 from ...gis.review.review import Review
@@ -92,7 +92,9 @@ class ReviewDock(Dock):
     def _follow_visibility(self, visible: bool) -> None:
         """Bringing the dock up goes straight to work on the active result."""
         active = self.iface.activeLayer()
-        wanted = visible and isinstance(active, QgsVectorLayer) and is_result(active.fields())
+        wanted = (
+            visible and isinstance(active, QgsVectorLayer) and is_result(active.fields().names())
+        )
         if wanted:
             self.footprints.setLayer(active)
         if wanted or not visible:
@@ -132,7 +134,7 @@ class ReviewDock(Dock):
             raise InputError(f"Choose the imagery that {layer.name()} is to be aligned with.")
         self.imagery.setLayer(imagery)
         self._in_use = (layer.id(), imagery.id())
-        if not is_result(layer.fields()):
+        if not is_result(layer.fields().names()):
             self._open_copy(layer, imagery)
             return
         if layers.is_scratch(layer):
@@ -147,7 +149,7 @@ class ReviewDock(Dock):
 
         def add(_: None) -> None:
             copy = QgsVectorLayer(str(path), path.stem)
-            dress(copy, record)
+            show_as_result(copy, record)
             self._project.layerTreeRoot().insertLayer(0, self._project.addMapLayer(copy, False))
             self.footprints.setLayer(copy)
             self._set_reviewing(True)
@@ -199,7 +201,7 @@ class ReviewDock(Dock):
 
     def _show(self) -> None:
         layer, bench = self.footprints.currentLayer(), self.bench
-        unaligned = layer is not None and not is_result(layer.fields())
+        unaligned = layer is not None and not is_result(layer.fields().names())
         self.tool_button.setText("Align one by one" if unaligned else "Review")
         self.tool_button.setToolTip(
             "Copy these footprints to a new GeoPackage, to align each with a click"

@@ -11,8 +11,9 @@ from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from ...core.api.review import FitPrior, Gaussian
+from ...core.api.statuses import OPEN, PLACED
 from ...gis.engine import ENGINE
-from ...gis.review.ledger import OPEN, PLACED, States
+from ...gis.review.ledger import States
 from ..dock import plain_label
 from .plots import DOTS, Rose, Scatter
 from .relay import Relay

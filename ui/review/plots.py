@@ -9,9 +9,9 @@ from qgis.PyQt.QtCore import QPointF, QRectF, QSize, Qt
 from qgis.PyQt.QtGui import QColor, QPainter, QPaintEvent, QPalette, QPen, QPolygonF
 from qgis.PyQt.QtWidgets import QLabel, QSizePolicy
 
-from ...core.api.align import Status
 from ...core.api.review import Gaussian
-from ...gis.review.ledger import PLACED, States
+from ...core.api.statuses import PLACED, Status
+from ...gis.review.ledger import States
 
 # Darker than the map's colours, so that they hold on light and dark backgrounds alike.
 DOTS = (

@@ -7,7 +7,7 @@ from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QGridLayout, QPushButton, QVBoxLayout, QWidget
 
-from ...core.api.align import REASONS, Reason, Status
+from ...core.api.statuses import REASONS, Reason, Status
 from ..dock import plain_label
 from .commands import COMMANDS
 from .reviewer import Reviewer

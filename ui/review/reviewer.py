@@ -10,11 +10,9 @@ import numpy as np
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ...core.api.align import DECIDED, STATUSES, Status
 from ...core.api.errors import RoofPinError
-from ...gis.align.footprints import NO_STATUS
+from ...core.api.statuses import DECIDED, NO_STATUS, PLACED, STATUSES, Status
 from ...gis.review.decision import Decision, Edit
-from ...gis.review.ledger import PLACED
 from ...gis.review.neighbourhood import Neighbourhood
 from ...gis.review.queue import Queue
 from ...gis.review.review import Review

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from ...api.errors import InputError
-from ...api.locate import Camera, Method, Search
+from ...api.locate import Camera, Method, PhotoSearch
 from ...api.locate_learning import EvaluateLocator
 from ...engine.job import Job
 from ...geometry import rasterise
@@ -39,11 +39,11 @@ def as_in_the_product(request: EvaluateLocator, job: Job) -> Predictor:
     def predict(example: Example) -> Prediction:
         patch, (rows, columns) = as_patch(example.overhead, RESOLUTION), example.mask.shape
         area, camera, view = (0, -rows, columns, 0), Camera(), request.view
-        search = Search(example.name, view, camera, None, patch, area, request.models)
+        search = PhotoSearch(example.name, view, camera, None, patch, area, request.models)
         size = example.photo.shape[1], example.photo.shape[0]
         photo = Photo(size, example.photo, example.photo, camera, view)
         x, y = example.click - 0.5
-        leads = make_locator(search, photo, job).leads((x, y), 1, job).leads
+        leads = make_locator(search, photo, job).leads((x, y), 1, job).ranked
         windows = [window_of(patch, lead.window) for lead in leads]
         outlines = draw_outlines(leads, windows, segmenter, 1, job)
         image = own_grid(patch)

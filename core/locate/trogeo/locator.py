@@ -9,7 +9,7 @@ import torch
 from torchvision.ops import nms
 
 from ...api.errors import InputError
-from ...api.locate import Leads, Point, Search, Verdict, View
+from ...api.locate import Leads, PhotoSearch, Point, Verdict, View
 from ...engine.device import fast_dtype
 from ...engine.job import Job
 from ...imagery import on_ground_grid
@@ -57,7 +57,7 @@ def tile_starts(low: float, high: float, tile: int) -> list[int]:
 
 
 class TroGeoLocator:
-    def __init__(self, search: Search, photo: Photo, job: Job) -> None:
+    def __init__(self, search: PhotoSearch, photo: Photo, job: Job) -> None:
         self._network, trained_for = load_network(search.models.checkpoint, job)
         if trained_for not in (None, search.view):
             raise InputError(

@@ -4,7 +4,7 @@ import pytest
 import shapely
 import torch
 
-from roofpin.core.api.locate import Camera, Models, Search, View
+from roofpin.core.api.locate import Camera, Models, PhotoSearch, View
 from roofpin.core.api.locate_learning import TrainLocator
 from roofpin.core.engine.device import CPU, best_device
 from roofpin.core.engine.job import Job
@@ -31,10 +31,10 @@ def test_matching_gives_the_outline_that_the_cpu_gives():
     shot = Shot.from_the_air(roof, 130)
     rgb = render(town, shot)
     photo = Photo(shot.size, rgb, rgb, Camera(), View.DRONE)
-    search = Search("", View.DRONE, Camera(), None, patch, (0, 0, 0, 0), Models())
+    search = PhotoSearch("", View.DRONE, Camera(), None, patch, (0, 0, 0, 0), Models())
     shapes = []
     for job in (Job(CPU), Job(best_device())):
-        leads = service.make_locator(search, photo, job).leads(shot.click_on(roof), 1, job).leads
+        leads = service.make_locator(search, photo, job).leads(shot.click_on(roof), 1, job).ranked
         windows = [window_of(patch, lead.window) for lead in leads]
         (outline,) = draw_outlines(leads, windows, load_segmenter(Models(), job), 1, job)
         shapes.append(shapely.from_wkb(outline.wkb))

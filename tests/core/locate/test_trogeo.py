@@ -4,7 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from roofpin.core.api.locate import Camera, Method, Models, Search, Segmenter, View
+from roofpin.core.api.locate import Camera, Method, Models, PhotoSearch, Segmenter, View
 from roofpin.core.engine.device import CPU
 from roofpin.core.engine.job import Job
 from roofpin.core.locate.photos import Photo
@@ -55,9 +55,11 @@ def test_the_fast_path_puts_the_authors_box_on_the_map(published, view):
     expected = np.load(DATA / "trogeo" / "expected.npz")[f"{view.value}_best_box"]
     rgb, click, overhead = probe().inputs(view.value)
     models = Models(Method.TROGEO, str(published), Segmenter.NONE)
-    search = Search("", view, Camera(), None, as_patch(overhead, 0.5), (0, -1024, 1024, 0), models)
+    search = PhotoSearch(
+        "", view, Camera(), None, as_patch(overhead, 0.5), (0, -1024, 1024, 0), models
+    )
     photo = Photo(rgb.shape[1::-1], rgb, rgb, Camera(), view)
-    leads = make_locator(search, photo, Job()).leads(click, 3, Job()).leads
+    leads = make_locator(search, photo, Job()).leads(click, 3, Job()).ranked
     # bfloat16 may swap boxes whose scores are almost equal.
     errors = [np.abs(box_of(lead.shapes[0] * [1, -1]) - expected).max() for lead in leads]
     assert min(errors) < 0.05 * (expected[2:] - expected[:2]).max()

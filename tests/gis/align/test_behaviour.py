@@ -12,8 +12,8 @@ from qgis.core import (
 )
 from shapely import affinity
 
-from roofpin.gis.align import scene, tiles
-from roofpin.gis.align.record import Record
+from roofpin.core.pipeline.align import scene, tiles
+from roofpin.gis.align.record import record_of
 from support.scenes import Result, align, box
 
 
@@ -41,7 +41,7 @@ def test_the_input_is_untouched_and_the_device_is_named(sample, tmp_path):
 
 
 def test_the_result_remembers_its_run_and_its_source_features(sample, aligned):
-    record = Record.of(aligned.layer)
+    record = record_of(aligned.layer)
     assert (record.imagery.path, record.options.max_shift) == (str(sample.imagery), 15)
     assert list(aligned["rp_src_id"]) == list(Result(sample.footprints)["fid"])
 

@@ -12,8 +12,8 @@ from qgis.core import (
     QgsRasterLayer,
 )
 
-from roofpin.gis import tile_services
-from roofpin.gis.align.record import Record
+from roofpin.core.pipeline import tile_services
+from roofpin.gis.align.record import record_of
 from roofpin.scripts.town import CORNER
 from support.map_server import serving
 from support.scenes import align
@@ -162,7 +162,7 @@ def test_xyz_reports_its_zoom_and_stores_no_address(sample, aligned, server, tmp
     result = align(tmp_path, sample.footprints, xyz(server, "good"), feedback=feedback)
     assert_as_good(result, sample, aligned)
     assert "zoom 19" in feedback.textLog()
-    assert Record.of(result.layer).imagery.name == "Tiles"
+    assert record_of(result.layer).imagery.name == "Tiles"
     assert b"secret" not in (tmp_path / "result0.gpkg").read_bytes()
 
 

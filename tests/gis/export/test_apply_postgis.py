@@ -3,7 +3,7 @@ import pytest
 import shapely
 
 from roofpin.core.api.errors import InputError
-from roofpin.gis.align.record import Record
+from roofpin.gis.align.record import record_of
 from support.postgis import running_postgis
 from support.review import apply, judge, moved_bids
 from support.scenes import Result
@@ -45,7 +45,7 @@ def test_features_are_matched_by_uuid_and_saving_is_left_to_the_analyst(database
     assert original.commitChanges()
     assert moved_bids(database.layer("buildings", "id"), sample) == [1, 2]
     assert database.execute(_OTHER_COLUMNS) == others
-    assert "owner" not in Record.of(result).to_json()
+    assert "owner" not in record_of(result).to_json()
 
 
 def test_a_read_only_role_is_told_so(database, align):

@@ -11,8 +11,10 @@ from roofpin.core.api.locate import View
 from roofpin.core.locate.learning.sources import open_source
 from roofpin.core.locate.trogeo.checkpoint import write_checkpoint
 from roofpin.core.locate.trogeo.network import Config, TroGeo
-from roofpin.gis.imagery import Imagery
-from roofpin.gis.locate.finder import Finder, open_photo
+from roofpin.core.pipeline.locate.finder import Finder
+from roofpin.gis.engine import engine_work
+from roofpin.gis.imagery import open_imagery
+from roofpin.gis.locate.album import open_photo
 from roofpin.gis.locate.models import choose_models
 from roofpin.gis.locate.results import Results
 from roofpin.scripts.locate_views import central_roof
@@ -26,12 +28,14 @@ def accepted(scene):
     """Three houses accepted as the panel does it, in a project of their own."""
     project = QgsProject()
     context = project.transformContext()
-    imagery = Imagery(QgsRasterLayer(str(scene.imagery)), context)
+    imagery = open_imagery(QgsRasterLayer(str(scene.imagery)), context)
     photo, models = open_photo(str(scene.photo)), choose_models(View.DRONE)
-    finder = Finder(photo, imagery, imagery.extent, models, None, context)
+    finder = Finder(photo, imagery, imagery.extent, models, None)
     results = Results(scene.folder / "accepted.gpkg", project)
     for rank in range(3):
-        finding = finder.locate(scene.shot.click_on(central_roof(scene.town, rank)), 1)
+        finding = finder.locate(
+            scene.shot.click_on(central_roof(scene.town, rank)), 1, engine_work()
+        )
         results.accept(finder, finding, 1, finding.candidates[0])
     assert results.photos() == [scene.photo] * 3
     project.clear()

@@ -3,8 +3,8 @@ import pytest
 import shapely
 from qgis.core import QgsGeometry
 
-from roofpin.core.api.align import DECIDED, Status
 from roofpin.core.api.errors import InputError
+from roofpin.core.api.statuses import DECIDED, Status
 from roofpin.core.geometry import iou
 from roofpin.gis.review.decision import Decision
 from roofpin.gis.review.edits import save_edits

@@ -1,9 +1,10 @@
 import pytest
 from qgis.core import QgsFeatureRequest, QgsProject, QgsRasterLayer, QgsVectorLayer
 
-from roofpin.core.api.align import Status
 from roofpin.core.api.errors import InputError
-from roofpin.gis.align.record import KEY, Record
+from roofpin.core.api.statuses import Status
+from roofpin.core.pipeline.align.record import KEY
+from roofpin.gis.align.record import record_of
 from roofpin.gis.review import layers
 from support.review import decide
 from support.scenes import Result
@@ -30,13 +31,13 @@ def test_a_result_file_alone_finds_its_imagery_and_original(project, aligned, sa
 def test_a_scratch_result_is_moved_into_a_geopackage(project, aligned, reviewing, house):
     stored = QgsVectorLayer(str(aligned), "Scratch")
     scratch = project.addMapLayer(stored.materialize(QgsFeatureRequest()))
-    scratch.setCustomProperty(KEY, Record.of(stored).to_json())
+    scratch.setCustomProperty(KEY, record_of(stored).to_json())
     scratch.startEditing()
     scratch.changeAttributeValue(1, scratch.fields().lookupField("rp_status"), "gone")
     assert layers.is_scratch(scratch)
     path = layers.keep_on_disk(scratch, project)
     assert not layers.is_scratch(scratch)
-    assert Record.of(QgsVectorLayer(str(path))) == Record.of(stored)
+    assert record_of(QgsVectorLayer(str(path))) == record_of(stored)
     assert Result(path)["rp_status"][0] == "gone"
     decide(reviewing(scratch), house, Status.ACCEPTED)
     assert Result(scratch)["rp_status"][house] == "accepted"

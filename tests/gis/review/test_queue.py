@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from roofpin.core.api.align import REASONS, STATUSES, Reason, Status
+from roofpin.core.api.statuses import REASONS, STATUSES, Reason, Status
 from roofpin.gis.review.ledger import Ledger, States
 from roofpin.gis.review.queue import Queue
 

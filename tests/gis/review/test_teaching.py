@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import shapely
 
-from roofpin.core.api.align import Status
+from roofpin.core.api.statuses import Status
 from roofpin.scripts.town import CORNER, Town, write_footprints
 from support.processing import run
 from support.review import decide

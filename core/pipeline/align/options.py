@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...core.api.align import LARGEST_MAX_SHIFT
-from ...core.api.errors import InputError
+from ...api.align import LARGEST_MAX_SHIFT
+from ...api.errors import InputError
 
 MOVES = ("each", "together")
 

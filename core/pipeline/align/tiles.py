@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Callable
 
 import numpy as np
-from qgis.core import QgsFeedback, QgsRectangle
+from numpy.typing import NDArray
 
-from ...core.api.engine import Answer, Request
-from ...core.api.imagery import Patch
-from ..engine import engine_work
+from ...api.engine import Answer, Request
+from ...api.imagery import Patch
+from ..extent import Extent
 from ..imagery import Imagery
+from ..work import Work
 from .layout import Groups
 
 TILE_PIXELS = 1400
@@ -24,8 +25,8 @@ _IN_FLIGHT = min(os.cpu_count() or 1, 8) + 2
 
 @dataclass(frozen=True)
 class Tile:
-    groups: np.ndarray
-    window: QgsRectangle
+    groups: NDArray[np.int_]
+    window: Extent
 
 
 def cut(groups: Groups, resolution: float, margin: float) -> list[Tile]:
@@ -39,10 +40,10 @@ def cut(groups: Groups, resolution: float, margin: float) -> list[Tile]:
     high = np.where(huge, groups.vertex + reach / 2, groups.bounds[:, 2:]) + padding
     largest = max(TILE_PIXELS, 4 * margin / resolution)
 
-    def size(rows: np.ndarray) -> np.ndarray:
+    def size(rows: NDArray[np.int_]) -> NDArray[np.float64]:
         return (high[rows].max(axis=0) - low[rows].min(axis=0)) / pixel[rows[0]]
 
-    def split(rows: np.ndarray) -> list[np.ndarray]:
+    def split(rows: NDArray[np.int_]) -> list[NDArray[np.int_]]:
         whole = size(rows)
         centres = (low[rows] + high[rows])[:, whole.argmax()]
         before = centres < (centres.min() + centres.max()) / 2
@@ -54,13 +55,12 @@ def cut(groups: Groups, resolution: float, margin: float) -> list[Tile]:
         cost = sum(size(part).prod() + _SMALL_TILE_PIXELS**2 for part in parts)
         return parts if cost < whole.prod() else [rows]
 
-    def worth_trying(rows: np.ndarray, whole: np.ndarray) -> bool:
+    def worth_trying(rows: NDArray[np.int_], whole: NDArray[np.float64]) -> bool:
         covered = ((high[rows] - low[rows]) / pixel[rows]).prod(axis=1).sum()
         return bool(whole.max() > largest or covered < 3 * whole.prod())
 
     return [
-        Tile(rows, QgsRectangle(*low[rows].min(axis=0), *high[rows].max(axis=0)))
-        for rows in split(np.arange(len(groups)))
+        Tile(rows, Extent.around([low[rows], high[rows]])) for rows in split(np.arange(len(groups)))
     ]
 
 
@@ -69,8 +69,8 @@ def work_through(
     imagery: Imagery,
     resolution: float,
     request_for: Callable[[Tile, Patch], Request[Answer]],
-    feedback: QgsFeedback | None,
+    work: Work,
 ) -> Iterator[tuple[Tile, Answer]]:
     """Read the next tiles while the engine works on the last."""
     requests = ((tile, request_for(tile, imagery.read(tile.window, resolution))) for tile in tiles)
-    return engine_work(feedback).call_each(requests, _IN_FLIGHT)
+    return work.call_each(requests, _IN_FLIGHT)

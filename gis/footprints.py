@@ -6,7 +6,6 @@ import contextlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -19,63 +18,28 @@ from qgis.core import (
     QgsFeature,
     QgsFeatureRequest,
     QgsFeedback,
+    QgsField,
     QgsGeometry,
     QgsRectangle,
+    QgsVariantUtils,
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
     QgsWkbTypes,
 )
 
-from ...core.api.align import STATUSES, Shapes, Status
-from ...core.api.errors import InputError
-from ..engine import check_cancelled
-from . import fields
+from ..core.api import fields
+from ..core.api.align import Shapes
+from ..core.api.errors import InputError
+from ..core.api.statuses import NO_STATUS, status_code
+from ..core.pipeline.extent import Extent
+from ..core.pipeline.reading import Reading
+from ..core.pipeline.work import Work
+from .align import schema
+from .engine import engine_work
 
-NO_STATUS = 255
-_STATUS_CODES = {status.value: code for code, status in enumerate(STATUSES)}
 _NUMBERS = (fields.DX, fields.DY, fields.CONFIDENCE)
 _BATCH = 2000
 _PLAIN_TYPES = (Qgis.WkbType.Polygon, Qgis.WkbType.MultiPolygon)
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Footprints as they stand, in the imagery's CRS.
-
-    Attributes:
-        ids: (n,) feature ids.
-        unprojectable: (n,) bool, for those too far away to exist in that CRS.
-        offsets: (n, 2) metres that an earlier run has already moved them.
-        status: (n,) their earlier status as an index into STATUSES, or NO_STATUS.
-        confidence: (n,) that of the earlier run.
-    """
-
-    ids: np.ndarray
-    shapes: Shapes
-    unprojectable: np.ndarray
-    offsets: np.ndarray
-    status: np.ndarray
-    confidence: np.ndarray
-
-    def has(self, *statuses: Status) -> np.ndarray:
-        return np.isin(self.status, [STATUSES.index(status) for status in statuses])
-
-    @property
-    def trust(self) -> np.ndarray:
-        """How far each position can be relied on, from 0 to 1; a person's word is 1."""
-        judged = self.has(Status.ALIGNED, Status.UNCHANGED, Status.REVIEW)
-        return np.where(self.has(Status.ACCEPTED, Status.MANUAL), 1.0, judged * self.confidence)
-
-    def __add__(self, other: Reading) -> Reading:
-        ends = np.concatenate([self.shapes.ends, other.shapes.ends + len(self.shapes.wkb)])
-        return Reading(
-            np.concatenate([self.ids, other.ids]),
-            Shapes(self.shapes.wkb + other.shapes.wkb, ends),
-            np.concatenate([self.unprojectable, other.unprojectable]),
-            np.concatenate([self.offsets, other.offsets]),
-            np.concatenate([self.status, other.status]),
-            np.concatenate([self.confidence, other.confidence]),
-        )
 
 
 class Footprints:
@@ -86,8 +50,10 @@ class Footprints:
         layer: QgsVectorLayer | None,
         context: QgsCoordinateTransformContext,
         chosen: Sequence[int] | None = None,
+        id_field: str = "",
     ) -> None:
-        """`chosen` holds the ids of the features to work on, if not all."""
+        """`chosen` holds the ids of the features to work on, if not all. `id_field` names the
+        features in place of the layer's key."""
         if layer is None or not layer.isValid():
             raise InputError("The footprints cannot be opened; choose a polygon layer.")
         self.name: str = layer.name()
@@ -99,18 +65,29 @@ class Footprints:
         self._types_seen = {layer.wkbType()}
         self.context = context
         self.chosen = None if chosen is None else list(chosen)
+        self.is_selection = chosen is not None
         self.count = max(layer.featureCount() if chosen is None else len(chosen), 1)
         self._source = QgsVectorLayerFeatureSource(layer)
         self._keys: list[int] = layer.primaryKeyAttributes()
-        whole = (fields.INTEGER, fields.SHORT_INTEGER)
+        whole = (schema.INTEGER, schema.SHORT_INTEGER)
         whole_key = len(self._keys) == 1 and self.fields.at(self._keys[0]).type() in whole
         # Unsaved features may lack a key, or repeat one.
         unique = whole_key and layer.providerType() == "ogr" and not layer.isModified()
         self.key_field: str | None = self.fields.at(self._keys[0]).name() if unique else None
-        if fields.is_result(self.fields):
-            self._keys = [self.fields.lookupField(fields.SOURCE_ID)]
+        if id_field and self.fields.lookupField(id_field) < 0:
+            raise InputError(f"{self.name} has no field {id_field}; choose one of its fields.")
+        if id_field or fields.is_result(self.fields.names()):
+            self._keys = [self.fields.lookupField(id_field or fields.SOURCE_ID)]
             whole_key = self.fields.at(self._keys[0]).type() in whole
+        self._id_field: QgsField | None = self.fields.at(self._keys[0]) if id_field else None
         self.whole_ids: bool = whole_key or not self._keys
+
+    @property
+    def source_id_field(self) -> QgsField:
+        """One that can hold what `source_id` gives."""
+        if self._id_field is not None:
+            return self._id_field
+        return schema.new_field(fields.SOURCE_ID, int if self.whole_ids else str)
 
     @property
     def wkb_type(self) -> Qgis.WkbType:
@@ -136,36 +113,32 @@ class Footprints:
         values = [feature.attribute(index) for index in self._keys]
         if len(values) > 1:
             return json.dumps(values, default=str)
+        if self._id_field is not None:
+            return None if QgsVariantUtils.isNull(values[0]) else values[0]
         if self.whole_ids:
             return values[0] if isinstance(values[0], int) else None
         return str(values[0])
 
+    def source_id_of(self, feature_id: int) -> object:
+        return self.source_id(next(self._features(QgsFeatureRequest(feature_id))))
+
     def batches(self, feedback: QgsFeedback | None) -> Iterator[list[QgsFeature]]:
         """The chosen features, whole."""
-        return _batched(self._features(self._request()), feedback)
+        return _batched(self._features(self._request()), engine_work(feedback))
 
-    def read(self, crs: QgsCoordinateReferenceSystem, feedback: QgsFeedback | None) -> Reading:
-        return self._read(self._features(self._slim(self._request())), crs, feedback)
+    def read(self, crs: QgsCoordinateReferenceSystem, work: Work) -> Reading:
+        return self._read(self._features(self._slim(self._request())), crs, work)
 
-    def read_others(
-        self,
-        areas: Iterable[QgsRectangle],
-        crs: QgsCoordinateReferenceSystem,
-        feedback: QgsFeedback | None,
+    def read_within(
+        self, areas: Sequence[Extent], crs: QgsCoordinateReferenceSystem, work: Work
     ) -> Reading:
-        """The features that were not chosen, within areas given in `crs`."""
         to_own = QgsCoordinateTransform(crs, self.crs, self.context)
-        known = set(self.chosen or ())
-
-        def others() -> Iterator[QgsFeature]:
-            for area in areas:
-                request = QgsFeatureRequest(to_own.transformBoundingBox(area))
-                for feature in self._features(self._slim(request)):
-                    if feature.id() not in known:
-                        known.add(feature.id())
-                        yield feature
-
-        return self._read(others(), crs, feedback)
+        found: dict[int, QgsFeature] = {}
+        for area in areas:
+            request = QgsFeatureRequest(to_own.transformBoundingBox(QgsRectangle(*area)))
+            found.update((f.id(), f) for f in self._features(self._slim(request)))
+            work.check()
+        return self._read(found.values(), crs, work)
 
     def _features(self, request: QgsFeatureRequest) -> Iterator[QgsFeature]:
         # An iterator that an error leaves open crashes QGIS if its source is collected first.
@@ -184,16 +157,16 @@ class Footprints:
         self,
         features: Iterable[QgsFeature],
         crs: QgsCoordinateReferenceSystem,
-        feedback: QgsFeedback | None,
+        work: Work,
     ) -> Reading:
         transform = QgsCoordinateTransform(self.crs, crs, self.context)
         project = not transform.isShortCircuited()
         status_at = self.fields.lookupField(fields.STATUS)
         numbers_at = list(map(self.fields.lookupField, _NUMBERS))
-        moved_before = fields.is_result(self.fields)
+        moved_before = fields.is_result(self.fields.names())
         ids: list[int] = []
         wkb, ends, unprojectable, numbers, status = bytearray(), [], [], [], []
-        for batch in _batched(features, feedback):
+        for batch in _batched(features, work):
             for feature in batch:
                 geometry = feature.geometry()
                 self._types_seen.add(kind := geometry.wkbType())
@@ -206,7 +179,7 @@ class Footprints:
                 wkb += geometry.asWkb().data()
                 ends.append(len(wkb))
             if status_at >= 0:
-                status += [_STATUS_CODES.get(str(f.attribute(status_at)), NO_STATUS) for f in batch]
+                status += [status_code(f.attribute(status_at)) for f in batch]
             if moved_before:
                 numbers += [_number(f.attribute(index)) for f in batch for index in numbers_at]
         count = len(ids)
@@ -221,12 +194,10 @@ class Footprints:
         )
 
 
-def _batched(
-    features: Iterable[QgsFeature], feedback: QgsFeedback | None
-) -> Iterator[list[QgsFeature]]:
+def _batched(features: Iterable[QgsFeature], work: Work) -> Iterator[list[QgsFeature]]:
     stream = iter(features)
     while batch := list(itertools.islice(stream, _BATCH)):
-        check_cancelled(feedback)
+        work.check()
         yield batch
 
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Callable
-
 import numpy as np
-from qgis.core import QgsFeedback
 
-from ...core.api.align import Guide, Status
-from ...core.api.engine import Request
-from ...core.api.errors import InputError
-from ...core.api.imagery import Patch
-from ...core.api.offsets import CROP, DescribeModel, FitControls, PredictOffsets
-from ..engine import ENGINE
-from .footprints import NO_STATUS, Footprints
-from .layout import inspect
+from ...api.align import Guide
+from ...api.engine import Request
+from ...api.errors import InputError
+from ...api.imagery import Patch
+from ...api.offsets import CROP, DescribeModel, FitControls, PredictOffsets
+from ...api.statuses import NO_STATUS, PLACED
+from ..reading import inspect
+from ..sources import FootprintSource
+from ..work import Work
 from .scene import Scene
 from .tiles import Tile, cut, work_through
 
@@ -22,11 +20,11 @@ from .tiles import Tile, cut, work_through
 _MODEL_DOUBT, _MODEL_FLOOR = 2.0, np.array([1.0, 0, 1.0])
 
 
-def use_controls(scene: Scene, controls: Footprints, feedback: QgsFeedback | None) -> np.ndarray:
+def use_controls(scene: Scene, controls: FootprintSource, work: Work) -> np.ndarray:
     """Set the scene's prior. Returns (groups, 2) offsets for those that are controls, else NaN."""
-    reading, layout = controls.read(scene.imagery.crs, feedback), scene.layout
-    buildings = inspect(reading.shapes, feedback)
-    reviewed = reading.has(Status.ACCEPTED, Status.MANUAL)
+    reading, layout = controls.read(scene.imagery.crs, work), scene.layout
+    buildings = inspect(reading.shapes, work)
+    reviewed = reading.has(*PLACED)
     rows = np.flatnonzero((buildings.area > 0) & (reviewed | (reading.status == NO_STATUS)))
     if not len(rows):
         raise InputError(
@@ -39,19 +37,17 @@ def use_controls(scene: Scene, controls: Footprints, feedback: QgsFeedback | Non
         layout.shapes[layout.members],
         scene.options.max_shift,
     )
-    fit = ENGINE.call(request, feedback)
+    fit = work.call(request)
     scene.guide.mean[:], scene.guide.spread[:] = fit.mean, fit.spread
     fixed = np.full((len(layout.groups), 2), np.nan)
     fixed[layout.group_of[layout.members[fit.footprints]]] = fit.offsets
     return fixed
 
 
-def model_guide(
-    scene: Scene, feedback: QgsFeedback | None, progress: Callable[[float], None]
-) -> Guide:
+def model_guide(scene: Scene, work: Work) -> Guide:
     """Each group's offset as the model predicts it."""
     path, layout = scene.options.model, scene.layout
-    info = ENGINE.call(DescribeModel(path), feedback)
+    info = work.call(DescribeModel(path))
     guide = Guide.absent(len(layout.groups))
     guide.spread[:] = _MODEL_DOUBT * info.spread + _MODEL_FLOOR
 
@@ -60,11 +56,11 @@ def model_guide(
 
     # This margin fills any crop that a footprint may fall in.
     tiles = cut(layout.groups, info.resolution, 1.5 * CROP * info.resolution)
-    answers = work_through(tiles, scene.imagery, info.resolution, request, feedback)
+    answers = work_through(tiles, scene.imagery, info.resolution, request, work)
     for number, (tile, offsets) in enumerate(answers, 1):
         counts = layout.groups.count[tile.groups]
         guide.mean[tile.groups] = (
             np.add.reduceat(offsets, np.cumsum(counts) - counts) / counts[:, None]
         )
-        progress(number / len(tiles))
+        work.advance(number / len(tiles))
     return guide

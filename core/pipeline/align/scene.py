@@ -3,27 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Callable
 
 import numpy as np
-from qgis.core import QgsFeedback
 
-from ...core.api.align import (
-    DECIDED,
-    Evidence,
-    Guide,
-    Measure,
-    Search,
-    Solution,
-    Solve,
-    Status,
-    Unite,
-)
-from ...core.api.errors import InputError
-from ...core.api.imagery import Patch
-from ..engine import ENGINE, engine_work
+from ...api.align import Evidence, Guide, Measure, Search, Solution, Solve, Unite
+from ...api.errors import InputError
+from ...api.imagery import Patch
+from ...api.statuses import DECIDED, Status
 from ..imagery import Imagery
-from .footprints import Reading
+from ..reading import Reading
+from ..work import Work
 from .layout import lay_out
 from .options import Options
 from .tiles import Tile, cut, work_through
@@ -38,13 +27,11 @@ _REGION_HALO = 300.0  # metres of neighbours around a region
 class Scene:
     """Construct it, `measure` once, then `solve` as often as needed."""
 
-    def __init__(
-        self, reading: Reading, imagery: Imagery, options: Options, feedback: QgsFeedback | None
-    ) -> None:
+    def __init__(self, reading: Reading, imagery: Imagery, options: Options, work: Work) -> None:
         self.reading, self.imagery, self.options = reading, imagery, options
-        self.layout = lay_out(reading, imagery, options.keep_walls, feedback)
+        self.layout = lay_out(reading, imagery, options.keep_walls, work)
         groups = self.layout.groups
-        middle = groups.vertex[len(groups) // 2] if len(groups) else imagery.extent.center()
+        middle = groups.vertex[len(groups) // 2] if len(groups) else imagery.extent.centre
         # Looking past a small limit shows when a roof lies beyond it.
         reach = max(options.max_shift, _LEAST_REACH if options.method == "auto" else 0)
         resolution = imagery.native_resolution(*middle)
@@ -65,22 +52,18 @@ class Scene:
                 f"{width:.0f} m wide; use imagery of {width / 10:.1g} m a pixel or finer."
             )
 
-    def measure(
-        self, feedback: QgsFeedback | None, progress: Callable[[float], None] = lambda share: None
-    ) -> None:
+    def measure(self, work: Work) -> None:
         def request(tile: Tile, patch: Patch) -> Measure:
             shapes, groups = self.layout.select(tile.groups)
             return Measure(patch, shapes, groups, self.search, self.guide[tile.groups])
 
         done, total = 0, len(self.layout.groups)
-        for tile, found in work_through(
-            self.tiles, self.imagery, self.search.fine, request, feedback
-        ):
+        for tile, found in work_through(self.tiles, self.imagery, self.search.fine, request, work):
             if not done:
                 self.evidence = found[np.zeros(total, int)]
             self.evidence[tile.groups] = found
             done += len(tile.groups)
-            progress(done / total)
+            work.advance(done / total)
 
     def forget_evidence(self) -> None:
         """It takes a third of a gigabyte for a million buildings."""
@@ -94,9 +77,7 @@ class Scene:
         fixed[self.layout.group_of[rows]] = self.reading.offsets[rows]
         return fixed
 
-    def solve(
-        self, fixed: np.ndarray, feedback: QgsFeedback | None, among: np.ndarray | None = None
-    ) -> Solution:
+    def solve(self, fixed: np.ndarray, work: Work, among: np.ndarray | None = None) -> Solution:
         """A row for each group. `fixed` is as `decisions` gives; `among` masks those to use."""
         groups = self.layout.groups
         solution = Solution.unmoved(len(groups), Status.NO_IMAGERY)
@@ -121,10 +102,10 @@ class Scene:
                     ),
                 )
 
-        for (rows, own), solved in engine_work(feedback).call_each(requests(), 2):
+        for (rows, own), solved in work.call_each(requests(), 2):
             solution[rows[own]] = solved[own]
         if self.options.move == "together" and len(seen):
-            solution[seen] = ENGINE.call(Unite(solution[seen], self.min_shift), feedback)
+            solution[seen] = work.call(Unite(solution[seen], self.min_shift))
         return solution
 
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.api.align import DECIDED, REASONS, Reason, Solution, Status
+from ...api.align import Solution
+from ...api.statuses import DECIDED, OPEN, Reason, Status
+from .options import Options
 
 _COMPASS = (
     "north",
@@ -40,10 +42,11 @@ class Summary:
     to_review: int
 
 
-def summarise(solution: Solution, max_shift: float, together: bool) -> Summary:
+def summarise(solution: Solution, options: Options) -> Summary:
+    together = options.move == "together"
     counts = {words: int(solution.has(*statuses).sum()) for statuses, words in _WORDS.items()}
     parts = [f"{count:,} {words}" for words, count in counts.items() if count]
-    judged = solution.has(Status.ALIGNED, Status.UNCHANGED, Status.REVIEW)
+    judged = solution.has(*OPEN)
     moved = solution.offsets[judged & solution.offsets.any(axis=1)]
     east, north = np.median(moved, axis=0).tolist() if len(moved) else (0.0, 0.0)
     if len(moved):
@@ -51,11 +54,12 @@ def summarise(solution: Solution, max_shift: float, together: bool) -> Summary:
         point = _COMPASS[round(math.atan2(east, north) / (math.pi / 4)) % 8]
         direction = point if math.hypot(east, north) > length / 2 else "in various directions"
         parts.append(f"{'one shift of' if together else 'median shift'} {length:.1f} m {direction}")
-    lost = np.isin(solution.reason, [REASONS.index(r) for r in _LOST])
+    lost = np.isin(solution.reason, [reason.code for reason in _LOST])
     warning = ""
     if lost.sum() > judged.sum() / 2 or counts["to review"] > max(0.9 * judged.sum(), 10):
         warning = (
-            f"Most footprints match nothing within {max_shift:g} m: raise the largest shift, "
-            "or check that the imagery shows this place and is free of cloud."
+            f"Most footprints match nothing within {options.max_shift:g} m: "
+            "raise the largest shift, or check that the imagery shows this place "
+            "and is free of cloud."
         )
     return Summary(", ".join(parts), warning, (east, north), counts["to review"])

@@ -1,0 +1,72 @@
+"""What became of each building, and why."""
+
+from __future__ import annotations
+
+import enum
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Status(str, enum.Enum):
+    ALIGNED = "aligned"
+    UNCHANGED = "unchanged"
+    REVIEW = "review"
+    NO_IMAGERY = "no_imagery"
+    SKIPPED = "skipped"
+    ACCEPTED = "accepted"
+    MANUAL = "manual"
+    REJECTED = "rejected"
+    GONE = "gone"
+
+    @property
+    def code(self) -> int:
+        return STATUSES.index(self)
+
+
+OPEN = (Status.REVIEW, Status.ALIGNED, Status.UNCHANGED)  # judged by Align, but not by a person
+PLACED = (Status.ACCEPTED, Status.MANUAL)  # by a person
+DECIDED = (*PLACED, Status.REJECTED, Status.GONE)
+
+
+class Reason(str, enum.Enum):
+    """Why a building is in review."""
+
+    NONE = ""
+    AMBIGUOUS = "ambiguous"  # several positions fit about as well
+    NO_ROOF = "no_roof"  # nothing fits, so it follows its neighbours
+    SHAPE_MISMATCH = "shape_mismatch"  # only part of the outline fits
+    OVERLAP = "overlap"  # its best position is taken by another building
+    AT_LIMIT = "at_limit"  # the roof may lie beyond the largest shift
+    NO_MATCH = "no_match"  # nothing around here fits: cloud, another place or a larger shift
+    UNUSUAL = "unusual"  # unlike the controls or the neighbours, for `paper` and `correlation`
+
+    @property
+    def code(self) -> int:
+        return REASONS.index(self)
+
+
+STATUSES, REASONS = tuple(Status), tuple(Reason)  # arrays hold codes, which are indices into these
+NO_STATUS = 255
+_STATUS_CODES = {status.value: status.code for status in STATUSES}
+_REASON_CODES = {reason.value: reason.code for reason in REASONS}
+
+
+def status_code(value: object) -> int:
+    """Of a value of `rp_status`; NO_STATUS for NULL and for anything unknown."""
+    return _STATUS_CODES.get(str(value), NO_STATUS)
+
+
+def reason_code(value: object) -> int:
+    return _REASON_CODES.get(str(value), 0)
+
+
+class WithStatus:
+    """Base of tables that have a column of status codes."""
+
+    status: NDArray[np.uint8]
+
+    def has(self, *statuses: Status) -> NDArray[np.bool_]:
+        wanted = np.zeros(NO_STATUS + 1, bool)
+        wanted[[status.code for status in statuses]] = True
+        return wanted[self.status]

@@ -1,0 +1,1 @@
+"""A run of Align: lay the footprints out, measure them tile by tile, and solve."""

@@ -1,0 +1,150 @@
+"""Where footprints originally stood on the imagery, and which of them move as one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...api.align import Buildings, Join, Shapes, Translate
+from ...api.rows import Rows
+from ...api.statuses import Status
+from ..imagery import Imagery
+from ..reading import Reading, inspect
+from ..work import Work
+
+_SMALLEST_AREA = 0.01  # square metres
+_SAME_OFFSET_DECIMALS = 3  # offsets that agree to the millimetre were given together
+
+
+@dataclass(frozen=True)
+class Groups(Rows):
+    """Groups of footprints that move as one, in an order that does not depend on the layer's.
+
+    Attributes:
+        bounds: (groups, 4) in the imagery's CRS.
+        vertex: (groups, 2), a point on an outline.
+        to_ground: (groups, 2, 2), from that CRS to metres.
+        positions: (groups, 3) Earth-centred metres.
+        width: (groups,) metres, the root of the area.
+        first, count: (groups,), the group's run in `Layout.members`.
+    """
+
+    bounds: NDArray[np.float64]
+    vertex: NDArray[np.float64]
+    to_ground: NDArray[np.float64]
+    positions: NDArray[np.float64]
+    width: NDArray[np.float64]
+    first: NDArray[np.int_]
+    count: NDArray[np.int_]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Rows are those of the `Reading`.
+
+    Attributes:
+        shapes: at their original positions.
+        usable: (n,), false without a polygon.
+        group_of: (n,), -1 without a polygon, off the imagery, or set aside by a person.
+        members: rows, group by group.
+    """
+
+    shapes: Shapes
+    usable: NDArray[np.bool_]
+    group_of: NDArray[np.int_]
+    members: NDArray[np.int_]
+    groups: Groups
+
+    def select(self, groups: NDArray[np.int_]) -> tuple[Shapes, NDArray[np.int_]]:
+        """The shapes of some groups, and for each its group's place among them."""
+        first, count = self.groups.first[groups], self.groups.count[groups]
+        place = np.repeat(np.arange(len(groups)), count)
+        rows = self.members[np.arange(len(place)) + (first - np.cumsum(count) + count)[place]]
+        return self.shapes[rows], place
+
+
+@dataclass(frozen=True)
+class _Singles(Rows):
+    """Footprints before they are grouped: their `rows` in the reading, and the rest as in `Groups`.
+
+    `area` is in square metres.
+    """
+
+    rows: NDArray[np.int_]
+    bounds: NDArray[np.float64]
+    vertex: NDArray[np.float64]
+    to_ground: NDArray[np.float64]
+    positions: NDArray[np.float64]
+    area: NDArray[np.float64]
+
+
+def lay_out(reading: Reading, imagery: Imagery, keep_walls: bool, work: Work) -> Layout:
+    buildings = inspect(reading.shapes, work)
+    rows, shifts = _back_to_origin(reading, buildings, imagery)
+    shapes = work.call(Translate(reading.shapes, shifts)) if shifts.any() else reading.shapes
+    singles = _survey(buildings.translated(shifts), rows, imagery)
+
+    usable = (buildings.area > 0) | reading.unprojectable
+    specks = singles.area < _SMALLEST_AREA
+    usable[singles.rows[specks]] = False
+    singles = singles[~specks]
+
+    labels = np.arange(len(singles))
+    if keep_walls and len(singles):
+        labels = work.call(Join(shapes[singles.rows], singles.bounds, singles.to_ground))
+        labels = _split_by_offset(labels, reading.offsets[singles.rows])
+    group_of = np.full(len(reading), -1)
+    group_of[singles.rows] = labels
+    singles = singles[np.argsort(labels, kind="stable")]
+    return Layout(shapes, usable, group_of, singles.rows, _gather(singles, np.bincount(labels)))
+
+
+def _back_to_origin(
+    reading: Reading, buildings: Buildings, imagery: Imagery
+) -> tuple[NDArray[np.int_], NDArray[np.float64]]:
+    """The rows to align, and the (n, 2) shifts that undo an earlier run and the antimeridian."""
+    has_area = buildings.area > 0
+    shifts = np.zeros((len(reading), 2))
+    shifts[has_area, 0] = imagery.turns_to(buildings.vertex[has_area, 0])
+    buildings = buildings.translated(shifts)
+    set_aside = reading.has(Status.REJECTED, Status.GONE)
+    rows = np.flatnonzero(has_area & buildings.reach_into(imagery.extent) & ~set_aside)
+    if reading.offsets[rows].any():
+        to_ground, _ = imagery.ground.survey(buildings.middles[rows])
+        shifts[rows] -= np.linalg.solve(to_ground, reading.offsets[rows, :, None])[..., 0]
+    return rows, shifts
+
+
+def _survey(buildings: Buildings, rows: NDArray[np.int_], imagery: Imagery) -> _Singles:
+    """Sorted by place, so that the layer's order cannot change a result."""
+    rows = rows[np.lexsort(buildings.bounds[rows].T)]
+    buildings = buildings[rows]
+    to_ground, positions = imagery.ground.survey(buildings.middles)
+    area = buildings.area * abs(np.linalg.det(to_ground))
+    return _Singles(rows, buildings.bounds, buildings.vertex, to_ground, positions, area)
+
+
+def _split_by_offset(labels: NDArray[np.int_], offsets: NDArray[np.float64]) -> NDArray[np.int_]:
+    """Buildings that a person took apart stay apart."""
+    if not offsets.any():
+        return labels
+    keys = np.column_stack([labels, offsets.round(_SAME_OFFSET_DECIMALS)])
+    return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+
+
+def _gather(singles: _Singles, count: NDArray[np.int_]) -> Groups:
+    """`singles` come group by group, `count` to each."""
+    first = np.cumsum(count) - count
+    low = np.minimum.reduceat(singles.bounds[:, :2], first)
+    high = np.maximum.reduceat(singles.bounds[:, 2:], first)
+    return Groups(
+        bounds=np.hstack([low, high]),
+        vertex=singles.vertex[first],
+        to_ground=singles.to_ground[first],
+        positions=np.add.reduceat(singles.positions, first) / count[:, None],
+        width=np.sqrt(np.add.reduceat(singles.area, first)),
+        first=first,
+        count=count,
+    )
