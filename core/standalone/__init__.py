@@ -1,0 +1,1 @@
+"""RoofPin without QGIS: the library, the command and the cluster."""
