@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess  # nosec B404
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
@@ -19,8 +19,9 @@ INSTALLED_INTERPRETER = Setting("installed_interpreter")
 _PROXY_SCHEMES = {
     QNetworkProxy.ProxyType.HttpProxy: "http",
     QNetworkProxy.ProxyType.HttpCachingProxy: "http",
-    QNetworkProxy.ProxyType.Socks5Proxy: "socks5",
+    QNetworkProxy.ProxyType.Socks5Proxy: "socks5h",  # as in QGIS, the proxy looks names up
 }
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
 
 
 def engine_python() -> Path:
@@ -34,14 +35,26 @@ def engine_python() -> Path:
 
 
 def start_program(command: list[str], variables: dict[str, str], **streams: Any) -> Any:
-    """Start a program with QGIS's proxy, without QGIS's Python paths, and without a console."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+    """Start a program with QGIS's proxy, but without its Python, its certificates or a console."""
+    inherited = {name: value for name, value in os.environ.items() if not _is_for_qgis(name)}
     return subprocess.Popen(  # nosec B603
         command,
         env={**inherited, **_proxy_variables(), **variables},
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         **streams,
     )
+
+
+def osgeo4w_root() -> str | None:
+    """The folder of QGIS's installation on Windows."""
+    return os.environ.get("OSGEO4W_ROOT")
+
+
+def _is_for_qgis(variable: str) -> bool:
+    """OSGeo4W's certificates would hide the system's, among which is a company's own."""
+    if variable in _CERTIFICATES and (root := osgeo4w_root()):
+        return PureWindowsPath(os.environ[variable]).is_relative_to(root)
+    return variable.startswith("PYTHON")
 
 
 def current_network() -> QgsNetworkAccessManager:

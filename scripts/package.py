@@ -12,6 +12,7 @@ CONTENTS = (
     "CHANGELOG.md",
     "metadata.txt",
     "requirements-engine.txt",
+    "constraints-engine.txt",
     "__init__.py",
     "plugin.py",
     "core/**/*.py",

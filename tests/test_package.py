@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from roofpin.scripts.package import ROOT, write_package
 
@@ -64,6 +65,25 @@ def test_the_metadata_names_every_dependency(unpacked):
     requirements = (unpacked / "requirements-engine.txt").read_text()
     for name in re.findall(r"^[\w-]+", requirements, re.MULTILINE):
         assert name.removesuffix("-python-headless") in metadata["about"].lower()
+
+
+@pytest.mark.parametrize("system", ["win32", "darwin", "linux"])
+def test_the_lock_has_one_version_of_every_requirement(unpacked, system):
+    """If this fails, run `make lock`."""
+
+    def read(name):
+        lines = (
+            line.partition("#")[0].strip() for line in (unpacked / name).read_text().split("\n")
+        )
+        return [Requirement(line) for line in lines if line]
+
+    lock = read("constraints-engine.txt")
+    assert not [pin for pin in lock if pin.url or pin.name.startswith("nvidia")]
+    here = [pin for pin in lock if not pin.marker or pin.marker.evaluate({"sys_platform": system})]
+    for requirement in read("requirements-engine.txt"):
+        ((pinned,),) = [pin.specifier for pin in here if pin.name == requirement.name]
+        assert pinned.operator == "=="
+        assert pinned.version in requirement.specifier
 
 
 def test_it_loads_without_the_engines_packages_or_any_dock(unpacked):

@@ -2,22 +2,41 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 import shutil
+import subprocess  # nosec B404
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.api.errors import InputError
+from ..interpreter import start_program
 from ..settings import PLUGIN_ROOT
 
 PYPI = "https://pypi.org/simple"
+LOCK = PLUGIN_ROOT / "constraints-engine.txt"
 # Gigabytes to download, and on disk, for PyTorch without and with CUDA.
-_SIZES = {False: (0.4, 1.5), True: (3.4, 6.5)}
+_SIZES = {False: (0.4, 1.5), True: (4.2, 7.5)}
+_TURING = 7.5  # the compute capability of the GTX 16 and RTX 20 series
+_DRIVER_SECONDS = 10
 
 
 def has_nvidia_gpu() -> bool:
     return shutil.which("nvidia-smi") is not None
+
+
+def _compute_capabilities() -> list[float]:
+    """Of each NVIDIA GPU, as far as the driver tells."""
+    command = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    untold = contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired)
+    with untold, start_program(command, {}, **streams) as query:
+        try:
+            return [float(word) for word in query.communicate(timeout=_DRIVER_SECONDS)[0].split()]
+        finally:
+            query.kill()
+    return []
 
 
 @dataclass(frozen=True)
@@ -50,6 +69,12 @@ class InstallPlan:
         names = [wheel.name for wheel in source.glob("torch-*")] if isinstance(source, Path) else []
         tag = re.search(r"-cp3(\d+)-", " ".join(names))
         return f"3.{tag[1]}" if tag else ">=3.11,<3.14"
+
+    def torch_backend(self) -> str:
+        """Which of pytorch.org's builds of the locked version has the kernels for this computer."""
+        if not self.cuda or sys.platform == "darwin":
+            return "cpu"
+        return "cu126" if max(_compute_capabilities(), default=_TURING) < _TURING else "cu128"
 
     @property
     def gigabytes_on_disk(self) -> float:

@@ -40,6 +40,7 @@ WHEELS = {
         "48006965143d897c13ea391911db5611305bddbfb87cd3703ee5ffe72515a471",  # pragma: allowlist secret
     ),
 }
+_DARWIN_OF_MACOS_12 = 21
 
 
 def this_platform() -> str:
@@ -48,12 +49,22 @@ def this_platform() -> str:
     return {"win32": "windows", "darwin": "macos"}.get(sys.platform, linux)
 
 
-def fetch(source: str | Path, folder: Path, feedback: QgsFeedback) -> Path:
-    """Unpack uv into `folder`, from a package index or from a folder of wheels."""
+def refuse_unsupported_computer() -> None:
     if this_platform() not in WHEELS:
         raise EngineError(
             f"PyTorch has no build for {this_platform()}; choose an existing interpreter instead."
         )
+    if this_platform() != "macos":
+        return
+    # Ask the kernel: a QGIS for Intel is told that it runs on Intel, and on macOS 10.16.
+    if platform.machine() != "arm64" and "ARM64" not in platform.version():
+        raise EngineError("An Intel Mac cannot run the engine, as PyTorch needs Apple silicon.")
+    if int(platform.release().partition(".")[0]) < _DARWIN_OF_MACOS_12:
+        raise EngineError("The engine needs macOS 12 or later; update macOS.")
+
+
+def fetch(source: str | Path, folder: Path, feedback: QgsFeedback) -> Path:
+    """Unpack uv into `folder`, from a package index or from a folder of wheels."""
     tag, digest = WHEELS[this_platform()]
     name = rf"uv-{re.escape(VERSION)}-[\w.-]*{tag}\.whl"
     if isinstance(source, Path):

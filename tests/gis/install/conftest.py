@@ -17,6 +17,14 @@ from roofpin.gis.install.plan import InstallPlan
 from roofpin.gis.interpreter import INSTALLED_INTERPRETER
 from roofpin.gis.settings import INTERPRETER
 
+# What torch does on a Windows without that runtime.
+NEEDS_VISUAL_CPP = """
+import os, sys
+if not os.path.exists(os.path.join(sys.exec_prefix, "Library", "bin", "msvcp140.dll")):
+    print("Microsoft Visual C++ Redistributable is not installed, this may lead to the DLL load")
+    raise OSError('[WinError 126] The specified module could not be found. Error loading "c10.dll"')
+"""
+
 
 @pytest.fixture(scope="session")
 def wheels(tmp_path_factory):
@@ -25,14 +33,16 @@ def wheels(tmp_path_factory):
     tag = uv.WHEELS[uv.this_platform()][0]
     with zipfile.ZipFile(folder / f"uv-{uv.VERSION}-py3-none-{tag}.whl", "w") as wheel:
         wheel.write(find_uv_bin(), f"uv-{uv.VERSION}.data/scripts/{Path(find_uv_bin()).name}")
-    with zipfile.ZipFile(folder / "tile-1.0-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("tile.py", "")
-        wheel.writestr("slow_tile.py", "import time; time.sleep(600)")
-        wheel.writestr(
-            "tile-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tile\nVersion: 1.0"
-        )
-        wheel.writestr("tile-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
-        wheel.writestr("tile-1.0.dist-info/RECORD", "")
+    for name, version in (("tile", "1.0"), ("tile", "2.0"), ("torch", "2.10.0")):
+        with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr(f"{name}.py", f"print({version!r})")
+            wheel.writestr(f"slow_{name}.py", "import time; time.sleep(600)")
+            wheel.writestr(f"windows_{name}.py", NEEDS_VISUAL_CPP)
+            info = f"{name}-{version}.dist-info"
+            metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"
+            wheel.writestr(f"{info}/METADATA", metadata)
+            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+            wheel.writestr(f"{info}/RECORD", "")
     return folder
 
 

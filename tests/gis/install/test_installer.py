@@ -16,6 +16,7 @@ from roofpin.gis.install import installer, uv
 from roofpin.gis.install import plan as plans
 from roofpin.gis.interpreter import engine_python
 from roofpin.gis.settings import INTERPRETER
+from support.locate import Listener
 from support.processing import run
 
 INDEX = "http://index.invalid/simple"  # only the test's proxy answers for it
@@ -37,7 +38,7 @@ def test_it_installs_offline_into_an_environment_of_its_own(plan, home):
     assert engine_python() == python
     probe = "import tile, importlib.util as u; print(tile.__file__, u.find_spec('numpy'))"
     found = subprocess.check_output([python, "-I", "-c", probe], text=True)
-    assert found.startswith(str(home))
+    assert found.startswith(f"2.0\n{home}")
     assert found.endswith("tile.py None\n")
     assert list(home.iterdir()) == [python.parents[1]]
 
@@ -90,10 +91,30 @@ def test_where_pytorch_org_is_blocked_the_index_serves(plan, proxy, wheels, monk
     monkeypatch.setattr(plans, "PYPI", INDEX)
     monkeypatch.setenv("UV_HTTP_RETRIES", "0")
     plan.requirements.write_text("torch")
-    with pytest.raises(EngineError, match="installing from PyPI failed"):
-        install(replace(plan, packages=""))
+    listener = Listener()
+    install(replace(plan, packages="", modules=("torch",)), listener)
+    assert "GPU" not in listener.heard
     asked = [address for address, _ in proxy]
     assert asked.index("download.pytorch.org:443") < asked.index(f"{INDEX}/torch/")
+
+
+@pytest.mark.parametrize(("capability", "build"), [("6.1", "cu126"), ("8.6", "cu128")])
+def test_a_gpu_that_pypis_build_may_not_serve_is_named(plan, proxy, monkeypatch, capability, build):
+    monkeypatch.setattr(plans, "PYPI", INDEX)
+    monkeypatch.setattr(plans, "_compute_capabilities", lambda: [float(capability)])
+    monkeypatch.setenv("UV_HTTP_RETRIES", "0")
+    plan.requirements.write_text("torch")
+    listener = Listener()
+    install(replace(plan, cuda=True, packages="", modules=("torch",)), listener)
+    assert ("may not use this GPU" in listener.heard) == (build == "cu126")
+
+
+def test_an_index_gives_the_locked_versions_and_not_the_newest(plan, proxy, home, monkeypatch):
+    home.mkdir(parents=True)
+    monkeypatch.setattr(installer, "LOCK", home.with_name("lock.txt"))
+    installer.LOCK.write_text("tile==1.0\nunwanted==1.0")
+    python = install(replace(plan, packages=INDEX))
+    assert subprocess.check_output([python, "-c", "import tile"], text=True) == "1.0\n"
 
 
 def test_a_mirrors_password_is_not_shown(plan, proxy):
