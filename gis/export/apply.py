@@ -7,7 +7,7 @@ import functools
 import math
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Callable
 
 from qgis.core import (
     NULL,
@@ -24,6 +24,7 @@ from qgis.core import (
 
 from ...core.api import fields
 from ...core.api.errors import InputError
+from ..align.record import record_of
 from ..engine import check_cancelled
 from ..footprints import Footprints
 from ..ground import ground_of
@@ -32,12 +33,12 @@ from .choice import Choice, request_for
 
 # Metres by which a shape may differ and still be the same: the error of undoing an offset.
 _SAME, _SAME_PER_METRE = 0.002, 0.0005
-_TOUCHING = 0.1  # metres
+_TOUCHING, _SHORTEST_WALL = 0.1, 0.5  # metres, as Align has them
 
 
 @dataclass(frozen=True)
 class Move:
-    """One moved feature of the result. `unit` is a metre in the layer's CRS."""
+    """One feature of the result. `unit` is a metre in the layer's CRS."""
 
     feature: QgsFeature
     offset: tuple[float, float]
@@ -56,11 +57,13 @@ class Plan:
         moves: each original feature as it was read, with its new geometry.
         refused: ids in the result whose original was reshaped, moved or deleted since the run.
         held: ids in the result that stay because they share a wall with one of those.
+        cut_off: ids in the result that stay because their terrace is not all in the result.
     """
 
     moves: list[tuple[QgsFeature, QgsGeometry]] = field(default_factory=list)
     refused: list[int] = field(default_factory=list)
     held: list[int] = field(default_factory=list)
+    cut_off: list[int] = field(default_factory=list)
     in_place: int = 0
 
 
@@ -89,6 +92,13 @@ class Application:
         self._result = QgsVectorLayerFeatureSource(result)
         self._request = request_for(choice, result.fields())
         self._ground = ground_of(result.crs(), context)
+        record = record_of(result)
+        self._keeps_walls = record is None or record.options.keep_walls
+        self._unfiltered = None
+        if original.subsetString():
+            whole = original.clone()
+            whole.setSubsetString("")
+            self._unfiltered = Footprints(whole, context)
         self._shared = [n for n in original.fields().names() if n in result.fields().names()]
 
     def plan(self, feedback: QgsFeedback | None = None) -> Plan:
@@ -96,7 +106,9 @@ class Application:
         by_key = {str(self._originals.source_id(f)): f for f in by_id.values()}
         by_place: QgsSpatialIndex | None = None
         plan, matched, refused = Plan(), [], []
-        for move in self._moves(feedback):
+        for move in self._moves(self._request, feedback):
+            if not any(move.offset):
+                continue
             key = move.feature[fields.SOURCE_ID]
             if self._keyed and key not in (None, NULL):
                 candidates = [by_key[str(key)]] if str(key) in by_key else []
@@ -114,9 +126,14 @@ class Application:
                 plan.in_place += 1
             else:
                 refused.append(move)
-        held = _joined_to(refused, [move for move, _ in matched])
-        plan.refused, plan.held = [move.feature.id() for move in refused], sorted(held)
-        plan.moves = [(t, m.feature.geometry()) for m, t in matched if m.feature.id() not in held]
+        movable = [move for move, _ in matched]
+        held = _joined_to(refused, movable)
+        cut_off = _joined_to(self._beside_strangers(movable, by_id, feedback), movable) - held
+        plan.refused = [move.feature.id() for move in refused]
+        plan.held, plan.cut_off, staying = sorted(held), sorted(cut_off), held | cut_off
+        plan.moves = [
+            (t, m.feature.geometry()) for m, t in matched if m.feature.id() not in staying
+        ]
         return plan
 
     def apply(self, plan: Plan) -> None:
@@ -136,19 +153,54 @@ class Application:
                 # True keeps fields whose default applies on update from being written too.
                 ensure(layer.changeGeometry(target.id(), geometry, True), layer)
 
-    def _moves(self, feedback: QgsFeedback | None) -> list[Move]:
-        with closing(self._result.getFeatures(self._request)) as chosen:
+    def _moves(self, request: QgsFeatureRequest, feedback: QgsFeedback | None) -> list[Move]:
+        with closing(self._result.getFeatures(request)) as chosen:
             features, moves = list(chosen), []
         for feature in features:
             check_cancelled(feedback)
             offset = feature[fields.DX] or 0.0, feature[fields.DY] or 0.0
             before = QgsGeometry(feature.geometry())
-            if any(offset) and not before.isEmpty():
+            if not before.isEmpty():
                 corner = before.vertexAt(0)
-                x, y = self._ground.to_units(corner.x(), corner.y(), *offset)
-                before.translate(-x, -y)
-                moves.append(Move(feature, offset, before, math.hypot(x, y) / math.hypot(*offset)))
+                way = offset if any(offset) else (1.0, 0.0)
+                x, y = self._ground.to_units(corner.x(), corner.y(), *way)
+                if any(offset):
+                    before.translate(-x, -y)
+                moves.append(Move(feature, offset, before, math.hypot(x, y) / math.hypot(*way)))
         return moves
+
+    def _beside_strangers(
+        self, moves: list[Move], staying: dict[int, QgsFeature], feedback: QgsFeedback | None
+    ) -> list[Move]:
+        """Those that share a wall with a building that the result lacks, as when a selection or a
+        filter cut a terrace. Buildings that the result holds apart were parted on purpose."""
+        if not self._keeps_walls or not moves:
+            return []
+        if self._unfiltered is not None:
+            staying = {f.id(): f for batch in self._unfiltered.batches(feedback) for f in batch}
+        by_place, walls = _index(list(staying.values())), []
+        for move in moves:
+            check_cancelled(feedback)
+            near = by_place.intersects(move.before.boundingBox().buffered(_TOUCHING * move.unit))
+            walls += [(move, staying[fid]) for fid in near if _share_wall(move, staying[fid])]
+        is_known = self._membership(feedback) if walls else None
+        return [move for move, neighbour in walls if is_known and not is_known(neighbour)]
+
+    def _membership(self, feedback: QgsFeedback | None) -> Callable[[QgsFeature], bool]:
+        """Whether a feature of the original is in the result, with whatever status."""
+        members = self._moves(QgsFeatureRequest(), feedback)
+        keys = {str(move.feature[fields.SOURCE_ID]) for move in members} if self._keyed else set()
+        by_place = QgsSpatialIndex()
+        for number, move in enumerate(members):
+            by_place.addFeature(number, move.before.boundingBox())
+
+        def is_known(feature: QgsFeature) -> bool:
+            near = (members[n] for n in by_place.intersects(feature.geometry().boundingBox()))
+            return str(self._originals.source_id(feature)) in keys or any(
+                _first_like([feature], move.before, move.tolerance) is not None for move in near
+            )
+
+        return is_known
 
     def _unlikeness(self, moved: QgsFeature, original: QgsFeature) -> tuple[int, bool]:
         """Tells apart features that were drawn on top of each other."""
@@ -181,12 +233,18 @@ def _zm(geometry: QgsGeometry) -> set[Any]:
     return {(repr(vertex.z()), repr(vertex.m())) for vertex in geometry.vertices()}
 
 
-def _joined_to(refused: list[Move], others: list[Move]) -> set[int]:
-    """The ids of those `others` that moved as one with a refused building and touch it."""
+def _share_wall(move: Move, neighbour: QgsFeature) -> bool:
+    own, other = (QgsGeometry(s.constGet().boundary()) for s in (move.before, neighbour.geometry()))
+    alongside = own.intersection(other.buffer(_TOUCHING * move.unit, 2))
+    return alongside.length() >= _SHORTEST_WALL * move.unit
+
+
+def _joined_to(staying: list[Move], others: list[Move]) -> set[int]:
+    """The ids of those `others` that moved as one with a building that stays, and touch it."""
     alike = collections.defaultdict(list)
     for move in others:
         alike[move.offset].append(move)
-    held, frontier, indexes = set(), list(refused), {}
+    held, frontier, indexes = set(), list(staying), {}
     by_id = {move.feature.id(): move for move in others}
     while frontier:
         move = frontier.pop()

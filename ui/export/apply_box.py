@@ -61,8 +61,8 @@ class ApplyBox(QGroupBox):
             except RoofPinError as error:
                 self._dock.show_error(error)
                 return
-            if plan.refused:
-                result.selectByIds(plan.refused + plan.held)
+            if plan.refused or plan.cut_off:
+                result.selectByIds(plan.refused + plan.held + plan.cut_off)
             if plan.moves:
                 self._dock.iface.setActiveLayer(original)  # so that Undo and Save act on it
             self.outcome.setText(_describe(plan, original.name()))
@@ -82,5 +82,10 @@ def _describe(plan: Plan, name: str) -> str:
         sentences.append(
             f"Left out {len(plan.refused):,} that changed since the run{joined}; "
             "they are now selected in the result."
+        )
+    if plan.cut_off:
+        sentences.append(
+            f"Left out {len(plan.cut_off):,} that share walls with buildings outside the result; "
+            "they are now selected in it. Align whole terraces to move them."
         )
     return " ".join(sentences) or "Nothing to apply: no moved building is confirmed yet."

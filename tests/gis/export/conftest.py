@@ -11,9 +11,9 @@ def align(sample, tmp_path):
     """Aligns a layer or a file, and opens the result."""
     numbers, opened = itertools.count(), []
 
-    def aligned(footprints):
+    def aligned(footprints, **options):
         output = tmp_path / f"result{next(numbers)}.gpkg"
-        run("align", INPUT=footprints, IMAGERY=sample.imagery, OUTPUT=output)
+        run("align", INPUT=footprints, IMAGERY=sample.imagery, OUTPUT=output, **options)
         opened.append(QgsVectorLayer(str(output), "Result"))
         return opened[-1]
 

@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from osgeo import gdal
-from qgis.core import QgsDefaultValue, QgsGeometry, QgsVectorLayer
+from qgis.core import QgsDefaultValue, QgsFeatureRequest, QgsGeometry, QgsVectorLayer
 
 from roofpin.core.api.errors import InputError
 from roofpin.gis.export.apply import Application
@@ -22,6 +22,11 @@ def original(sample, tmp_path):
 @pytest.fixture
 def houses(sample):
     return np.flatnonzero(np.bincount(sample.town.rows)[sample.town.rows] == 1).tolist()
+
+
+@pytest.fixture
+def terrace(sample):
+    return np.flatnonzero(sample.town.rows == np.bincount(sample.town.rows).argmax()).tolist()
 
 
 def shift(layer, bid, metres):
@@ -64,12 +69,38 @@ def test_changed_and_deleted_features_are_refused(align, original, sample, house
     assert [feature["bid"] for feature, _ in plan.moves] == [kept]
 
 
-def test_a_terrace_is_not_torn_when_one_house_is_refused(align, original, sample):
-    terrace = np.flatnonzero(sample.town.rows == np.bincount(sample.town.rows).argmax()).tolist()
+def test_a_terrace_is_not_torn_when_one_house_is_refused(align, original, terrace):
     result = judge(align(original), accepted=terrace)
     shift(original, terrace[0], 0.05)
     plan = apply(result, original)
     assert (len(plan.moves), len(plan.refused), len(plan.held)) == (0, 1, 2)
+
+
+@pytest.mark.parametrize("form", ["o.gpkg", "o.shp", "degrees.gpkg", "scratch"])
+@pytest.mark.parametrize("still_filtered", [False, True])
+def test_a_terrace_is_not_torn_when_only_part_of_it_was_aligned(
+    align, sample, tmp_path, terrace, houses, form, still_filtered
+):
+    if form == "scratch":
+        original = QgsVectorLayer(str(sample.footprints)).materialize(QgsFeatureRequest())
+    else:
+        crs = "EPSG:4326" if form.startswith("degrees") else "EPSG:32637"
+        gdal.VectorTranslate(str(tmp_path / form), str(sample.footprints), dstSRS=crs)
+        original = QgsVectorLayer(str(tmp_path / form))
+    original.setSubsetString(f"bid != {terrace[-1]}")
+    result = judge(align(original), accepted=[*terrace[:-1], houses[0]])
+    if not still_filtered:
+        original.setSubsetString("")
+    plan = apply(result, original)
+    original.rollBack()
+    assert [feature["bid"] for feature, _ in plan.moves] == houses[:1]
+    assert [result.getFeature(fid)["bid"] for fid in plan.cut_off] == terrace[:-1]
+
+
+def test_walls_are_torn_where_the_run_was_told_not_to_keep_them(align, original, terrace):
+    original.setSubsetString(f"bid != {terrace[-1]}")
+    result = judge(align(original, KEEP_WALLS=False), accepted=terrace[:-1])
+    assert len(apply(result, original).moves) == len(terrace) - 1
 
 
 def test_applying_twice_moves_nothing_twice(align, original, sample):
