@@ -178,9 +178,8 @@ class Footprints:
                 ids.append(feature.id())
                 wkb += geometry.asWkb().data()
                 ends.append(len(wkb))
-            if status_at >= 0:
-                status += [status_code(f.attribute(status_at)) for f in batch]
             if moved_before:
+                status += [status_code(f.attribute(status_at)) for f in batch]
                 numbers += [_number(f.attribute(index)) for f in batch for index in numbers_at]
         count = len(ids)
         table = np.nan_to_num(np.reshape(numbers, (-1, 3))) if numbers else np.zeros((count, 3))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from pathlib import Path
 
 from osgeo import gdal
@@ -29,6 +30,12 @@ def record_of(layer: QgsVectorLayer) -> RunRecord | None:
 def _stored_in_file(layer: QgsVectorLayer) -> str | None:
     if layer.storageType() != "GPKG":
         return None
-    reference = reference_to(layer)
-    source = gdal.OpenEx(reference.path, gdal.OF_VECTOR)
-    return source.GetLayer(reference.table or 0).GetMetadataItem(KEY)
+    parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
+    address = "".join(parts.get(key) or "" for key in ("vsiPrefix", "path", "vsiSuffix"))
+    # The file may have gone since QGIS opened it. GDAL then raises or gives None, as it is set to.
+    with contextlib.suppress(RuntimeError):
+        source = gdal.OpenEx(address, gdal.OF_VECTOR)
+        table = source and source.GetLayer(parts.get("layerName") or parts.get("layerId") or 0)
+        if table is not None:
+            return table.GetMetadataItem(KEY)
+    return None

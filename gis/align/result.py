@@ -17,7 +17,9 @@ from ..output import Sink
 def write_result(footprints: Footprints, result: Result, sink: Sink, work: Work) -> None:
     """The features are read a second time, so that only a batch of them is ever in memory."""
     shifter = Shifter(result, ground_of(footprints.crs, footprints.context))
-    own = fields.own_indices(footprints.fields.names())
+    own = fields.own_columns(footprints.fields.names())
+    for notice in fields.renaming_notices(footprints.fields.names()):
+        work.reporter.warn(notice)
     all_own = len(own) == len(footprints.fields)
     by_id = np.argsort(result.ids)
     done = 0

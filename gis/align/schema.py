@@ -20,8 +20,10 @@ def new_field(name: str, kind: type) -> QgsField:
 
 def result_fields(given: QgsFields, whole_ids: bool) -> QgsFields:
     result = QgsFields()
-    for index in fields.own_indices(given.names()):
-        result.append(given.at(index))
+    for index, name in fields.own_columns(given.names()).items():
+        field = given.at(index)
+        field.setName(name)
+        result.append(field)
     for name, kind in {**fields.TYPES, fields.SOURCE_ID: int if whole_ids else str}.items():
         result.append(new_field(name, kind))
     return result

@@ -126,14 +126,16 @@ def test_filters_and_unsaved_edits_are_what_is_aligned(sample, tmp_path):
     assert result.iou(sample.town.roofs).min() > 0.85
 
 
-def test_the_users_own_fid_survives_and_stray_rp_fields_are_replaced(sample, aligned, tmp_path):
-    fields = "&field=fid:string&field=RP_DX_M:double&field=rp_status:string"
+def test_the_users_own_fid_and_rp_fields_survive_and_steer_nothing(sample, aligned, tmp_path):
+    fields = "&field=fid:string&field=RP_DX_M:double&field=rp_status:string&field=user_rp_status"
     layer = memory_layer("Polygon", shapely.to_wkt(Result(sample.footprints).shapes), fields)
-    changes = {feature.id(): {1: "A-7", 2: 99.0, 3: "aligned"} for feature in layer.getFeatures()}
+    changes = {f.id(): {1: "A-7", 2: 99.0, 3: "rejected", 4: "mine"} for f in layer.getFeatures()}
     layer.dataProvider().changeAttributeValues(changes)
     result = align(tmp_path, layer, sample.imagery)
     assert set(result["fid"]) == {"A-7"}
-    assert sum(name.lower().startswith("rp_") for name in result.layer.fields().names()) == 6
+    assert set(result["user_RP_DX_M"]) == {99}
+    assert set(result["user_user_rp_status"]) == {"rejected"}
+    assert set(result["user_rp_status"]) == {"mine"}
     np.testing.assert_allclose(result.offsets, aligned.offsets, atol=0.01)
 
 
