@@ -40,6 +40,11 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f"<table>{line(columns, 'th')}{''.join(line(row, 'td') for row in rows)}</table>"
 
 
+def plot(svg: str, caption: str) -> str:
+    """`svg` comes from `pipeline.plots`."""
+    return f'<figure style="width:16em">{svg}<figcaption>{escape(caption)}</figcaption></figure>'
+
+
 def figure(rgb: np.ndarray, caption: str) -> str:
     jpeg = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
     source = "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import html
-import traceback
 from concurrent.futures import Future, wait
 from typing import Any, Callable
 
-from qgis.core import Qgis, QgsApplication, QgsProcessingFeedback, QgsTask
+from qgis.core import Qgis, QgsApplication, QgsProcessingFeedback, QgsProxyProgressTask
 from qgis.gui import QgsDockWidget, QgsScrollArea
-from qgis.PyQt.QtCore import Qt, pyqtSignal
+from qgis.PyQt import sip
+from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
     QFrame,
     QHBoxLayout,
@@ -21,50 +21,51 @@ from qgis.PyQt.QtWidgets import (
 )
 
 from ..core.api.errors import CancelledError, EngineMissingError, RoofPinError
-from ..core.api.memory import naming_lack_of_memory
-from ..gis.engine import log
+from ..gis.background import Feedback, Relay, Worker
+
+_UNLOADING_SECONDS = 2  # that cancelled work gets to clear up
 
 
-class _Feedback(QgsProcessingFeedback):
-    said = pyqtSignal(str)
-    warned = pyqtSignal(str)
-
-    def setProgressText(self, text: str) -> None:
-        self.said.emit(text)
-
-    def pushWarning(self, text: str) -> None:
-        self.warned.emit(text)
-
-
-class Task(QgsTask):
-    """Runs `work(feedback)` on a worker thread, then emits `ended` on the main thread."""
+class Task(QObject):
+    """Work that the analyst can follow and cancel, in its dock and in QGIS's list of tasks."""
 
     ended = pyqtSignal()
 
-    def __init__(self, title: str, work: Callable[[QgsProcessingFeedback], Any]) -> None:
-        super().__init__(title, QgsTask.Flag.CanCancel | QgsTask.Flag.Silent)
-        self.feedback = _Feedback()
-        self.feedback.progressChanged.connect(self.setProgress, Qt.ConnectionType.DirectConnection)
-        self.result: Any = None
-        self.error: RoofPinError | None = CancelledError("Cancelled.")  # until it has run
-        self._work = work
+    def __init__(self, title: str) -> None:
+        super().__init__()
+        self.title, self.feedback = title, Feedback()
+        self.future: Future[Any]
+        self._worker, self._relay = Worker(), Relay()
+        self._listing = QgsProxyProgressTask(title, True)
+        self._listing.canceled.connect(self.feedback.cancel)
+        self.feedback.progressChanged.connect(self._list_progress)
+        self._relay.failed.connect(self._end)
 
-    def run(self) -> bool:
-        try:
-            with naming_lack_of_memory():
-                self.result, self.error = self._work(self.feedback), None
-        except RoofPinError as error:
-            self.error = error
-        except Exception as error:
-            log(traceback.format_exc(), Qgis.MessageLevel.Critical)
-            self.error = RoofPinError(f"This failed ({error}); the RoofPin log has the details.")
-        return self.error is None
+    def start(self, work: Callable[[QgsProcessingFeedback], Any]) -> None:
+        QgsApplication.taskManager().addTask(self._listing)
+        self.future = self._worker.submit(work, self.feedback)
+        self._relay.follow(self.future, self._end)
 
     def cancel(self) -> None:
         self.feedback.cancel()
-        super().cancel()
 
-    def finished(self, succeeded: bool) -> None:
+    def abandon(self) -> None:
+        """Cancel, and never tell how it ended."""
+        self.cancel()
+        self._relay.drop()
+        self._release()
+
+    def _list_progress(self, percent: float) -> None:
+        if not sip.isdeleted(self._listing):  # QGIS deletes one that is cancelled in its queue
+            self._listing.setProxyProgress(percent)
+
+    def _release(self) -> None:
+        self._worker.close()
+        if not sip.isdeleted(self._listing):
+            self._listing.finalize(True)
+
+    def _end(self, _: object) -> None:
+        self._release()
         self.ended.emit()
 
 
@@ -92,21 +93,21 @@ class Dock(QgsDockWidget):
         self, title: str, work: Callable[[QgsProcessingFeedback], Any], then: Callable[[Any], None]
     ) -> Task:
         """Do `work` in the background and hand its result to `then`, or show why it failed."""
-        task = Task(title, work)
+        task = Task(title)
 
         def end() -> None:
             self.tasks.remove(task)
             if task.feedback.isCanceled():
                 return
-            if task.error:
-                self.show_error(task.error)
-            else:
-                then(task.result)
+            try:
+                then(task.future.result())
+            except RoofPinError as error:
+                self.show_error(error)
 
         task.ended.connect(end)
-        task.feedback.warned.connect(self._warn_once)
+        task.feedback.warned.connect(self.warn_once)
         self.tasks.append(task)
-        QgsApplication.taskManager().addTask(task)
+        task.start(work)
         return task
 
     def cancel_tasks(self) -> None:
@@ -115,10 +116,9 @@ class Dock(QgsDockWidget):
 
     def shut_down(self) -> None:
         """The plugin is unloading: undo whatever this dock did to the rest of QGIS."""
-        self.cancel_tasks()
-        for task in list(self.tasks):
-            task.ended.disconnect()
-            task.waitForFinished()
+        for task in self.tasks:
+            task.abandon()
+        wait([task.future for task in self.tasks], _UNLOADING_SECONDS)
 
     def ask_from_task(self, notice: str) -> bool:
         """From a task's thread: show `notice` and wait to hear whether to go on."""
@@ -142,7 +142,7 @@ class Dock(QgsDockWidget):
     def tell(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
         self.iface.messageBar().pushMessage("RoofPin", html.escape(text, quote=False), level, -1)
 
-    def _warn_once(self, text: str) -> None:
+    def warn_once(self, text: str) -> None:
         if text not in self._warnings:
             self._warnings.add(text)
             self.tell(text, Qgis.MessageLevel.Warning)
@@ -171,8 +171,8 @@ class TaskBar(QWidget):
 
     def follow(self, task: Task) -> None:
         self._show_progress(0)
-        self._show_text(task.description())
-        task.progressChanged.connect(self._show_progress)
+        self._show_text(task.title)
+        task.feedback.progressChanged.connect(self._show_progress)
         task.feedback.said.connect(self._show_text)
         task.ended.connect(self._end)
         self.cancel_button.clicked.connect(task.feedback.cancel)

@@ -6,8 +6,8 @@ import shapely
 from .. import geometry, report
 from ..api.evaluation import FIGURES, EvaluateFootprints, FootprintEvaluation
 from ..engine.job import Job
-from . import plots
-from .metrics import class_ious, kl_divergence
+from ..pipeline import plots
+from .metrics import class_ious, gaussian, kl_divergence
 from .outlines import centres, polygons_of
 from .pairing import possible_pairs
 
@@ -15,6 +15,8 @@ _REACH = 15.0  # metres within which outlines without ids may be the same buildi
 _LEAST_LIKENESS = 0.3
 _ON_ROOF = 0.75
 _WORST_LISTED = 20
+_LARGEST_ERROR_PLOTTED = 8  # metres
+_ORANGE, _BLUE = "#e07b00", "#0077b6"
 
 
 def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
@@ -38,18 +40,16 @@ def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
         figures |= {"MEAN_IOU": iou.mean(), "ON_ROOF": (iou >= _ON_ROOF).mean()}
         figures |= {"MEDIAN_ERROR_M": np.median(errors), "MEAN_ERROR_M": errors.mean()}
         details += [
-            plots.histogram(iou, 1, "Buildings by IoU"),
-            plots.histogram(
-                errors, 8, "Buildings by offset error (m); the last bar holds the rest"
+            report.plot(plots.histogram(iou, 1, _BLUE), "Buildings by IoU"),
+            report.plot(
+                plots.histogram(errors, _LARGEST_ERROR_PLOTTED, _BLUE),
+                "Buildings by offset error (m); the last bar holds the rest",
             ),
         ]
         if request.offsets is not None and len(own) > 2:
-            clouds = request.offsets[own] + misses, request.offsets[own]
-            figures["KL_DIVERGENCE"] = kl_divergence(*clouds)
-            details += [
-                plots.scatter(clouds, "True (orange) and found (blue) offsets, with 95% ellipses"),
-                plots.rose(clouds, "Directions of true (orange) and found (blue) offsets"),
-            ]
+            true_and_found = request.offsets[own] + misses, request.offsets[own]
+            figures["KL_DIVERGENCE"] = kl_divergence(*true_and_found)
+            details += _offset_plots(*true_and_found)
         worst = [
             (request.labels[own[row]], f"{iou[row]:.2f}", f"{errors[row]:.2f}")
             for row in np.argsort(iou, kind="stable")[:_WORST_LISTED]
@@ -70,6 +70,18 @@ def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
             title, report.table(("Figure", "Value"), rows), report.heading("Buildings"), *details
         ),
     )
+
+
+def _offset_plots(true: np.ndarray, found: np.ndarray) -> list[str]:
+    clouds = [(true, _ORANGE), (found, _BLUE)]
+    fits = [(gaussian(offsets), colour) for offsets, colour in clouds]
+    return [
+        report.plot(
+            plots.scatter(clouds, fits),
+            "True (orange) and found (blue) offsets, with ellipses at one and two deviations",
+        ),
+        report.plot(plots.rose(clouds), "Directions of true (orange) and found (blue) offsets"),
+    ]
 
 
 def _by_shape(

@@ -3,6 +3,7 @@
 import numpy as np
 import shapely
 
+from ..api.review import Gaussian
 from .outlines import clusters
 
 _LEAST_VARIANCE = 1e-4  # square metres, so that equal offsets still have a density
@@ -34,13 +35,13 @@ def _dissolved(polygons: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     return pieces
 
 
-def gaussian(offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return offsets.mean(axis=0), np.cov(offsets.T) + _LEAST_VARIANCE * np.eye(2)
+def gaussian(offsets: np.ndarray) -> Gaussian:
+    return Gaussian(offsets.mean(axis=0), np.cov(offsets.T) + _LEAST_VARIANCE * np.eye(2))
 
 
 def kl_divergence(true: np.ndarray, found: np.ndarray) -> float:
     """KL(true || found) between the Gaussians fitted to two sets of (n, 2) offsets, in nats."""
-    (true_mean, true_spread), (mean, spread) = gaussian(true), gaussian(found)
-    ratio, gap = np.linalg.solve(spread, true_spread), mean - true_mean
-    distance = gap @ np.linalg.solve(spread, gap)
+    truth, fit = gaussian(true), gaussian(found)
+    ratio, gap = np.linalg.solve(fit.covariance, truth.covariance), fit.mean - truth.mean
+    distance = gap @ np.linalg.solve(fit.covariance, gap)
     return float(np.trace(ratio) + distance - 2 - np.log(np.linalg.det(ratio))) / 2

@@ -77,6 +77,7 @@ class Work:
             raise CancelledError("Cancelled.")
 
     def call(self, request: Request[Answer]) -> Answer:
+        self.check()
         return self.wait(self.runner.submit(request))
 
     def wait(self, call: Call[Answer]) -> Answer:

@@ -6,7 +6,7 @@ then written on the layer's thread as one undo step.
 
 from __future__ import annotations
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import closing
 from typing import Callable
 
@@ -27,6 +27,7 @@ from ...core.pipeline.align.options import Options
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.reading import Reading
 from ..align.record import record_of
+from ..background import Feedback, Worker
 from ..engine import ENGINE, engine_work
 from ..footprints import Footprints
 from ..ground import ground_of
@@ -72,9 +73,9 @@ class Review(QObject):
             open_imagery(imagery, context),
         )
         ENGINE.start()
-        self._ahead, self._deciding = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._closing = QgsFeedback()
-        self._work = engine_work(self._closing)
+        self._ahead, self._deciding = Worker(), Worker()
+        self.feedback = Feedback()  # of all its work; cancelled when it closes
+        self._work = engine_work(self.feedback)
         self._source = QgsVectorLayerFeatureSource(layer)
         self._neighbourhoods: dict[int, Future[Neighbourhood]] = {}
         self._edited: set[int] = set()
@@ -111,9 +112,9 @@ class Review(QObject):
             signal.disconnect(slot)
         self._listeners.clear()
         self._catch_up_soon.stop()
-        self._closing.cancel()
-        for worker in (self._ahead, self._deciding):
-            worker.shutdown(cancel_futures=True)
+        self.feedback.cancel()
+        self._ahead.close()
+        self._deciding.close()
 
     def catch_up(self) -> None:
         """Bring the ledger up to date with the layer."""

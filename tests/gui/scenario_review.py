@@ -1,5 +1,7 @@
 """The whole loop: align, review, drag, undo, save, reopen, go on, export, apply."""
 
+import re
+
 import numpy as np
 from qgis.core import QgsApplication, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
@@ -131,8 +133,9 @@ def look_at_offsets(analyst):
     analyst.iface.actionZoomToLayers().trigger()
     QTest.keyClick(page.arrows, Qt.Key.Key_Space)
     analyst.wait_until(page.caption.text)
-    np.testing.assert_allclose(page.scatter.prior.mean, [4.4, 3.3], atol=0.5)
-    assert page.rose.shares[3:5].sum() > 0.8
+    assert re.match(r"Fitted prior: 5\.\d m towards [45]\d°", page.caption.text())
+    assert page.scatter.picture.isValid()
+    assert page.rose.picture.isValid()
     assert analyst.reviewer.overlay.field.size() > 50
     analyst.screenshot("6-offsets")
 

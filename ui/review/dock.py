@@ -141,6 +141,7 @@ class ReviewDock(Dock):
             path = layers.keep_on_disk(layer, self._project)
             self.tell(f"{layer.name()} was a scratch layer; it is now kept in {path}.")
         self._review = Review(layer, imagery, self._project.transformContext())
+        self._review.feedback.warned.connect(self.warn_once)
         self._review.outdated.connect(self._reopen, Qt.ConnectionType.QueuedConnection)
         self.task_bar.follow(self.run_task("Reading the result", self._review.load, self._begin))
 

@@ -11,30 +11,37 @@ from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QVBoxLayout, QWidget
 
 from ...core.api.review import FitPrior, Gaussian
-from ...core.api.statuses import OPEN, PLACED
+from ...core.api.statuses import OPEN, PLACED, Status
+from ...core.pipeline import plots
+from ...gis.background import Relay
 from ...gis.engine import ENGINE
 from ...gis.review.ledger import States
 from ..dock import plain_label
-from .plots import DOTS, Rose, Scatter
-from .relay import Relay
+from ..plot import Plot
 from .reviewer import Reviewer
 
 _ARROWS = "Arrows on the map"
+# Darker than the map's colours, so that they hold on light and dark backgrounds alike.
+_DOTS = (
+    ("aligned", (Status.ALIGNED, Status.UNCHANGED), "#1f9fb5"),
+    ("to review", (Status.REVIEW,), "#e08a00"),
+    ("confirmed", PLACED, "#2fa84f"),
+)
 
 
 class OffsetsPage(QWidget):
     def __init__(self, canvas: QgsMapCanvas, reviewer: Reviewer) -> None:
         super().__init__()
         self._canvas, self._reviewer, self._relay = canvas, reviewer, Relay()
-        self.arrows, self.scatter, self.rose = QCheckBox(_ARROWS), Scatter(), Rose()
+        self.arrows, self.scatter, self.rose = QCheckBox(_ARROWS), Plot(), Plot()
         self.caption = plain_label()
-        legend = [f'<span style="color:{colour}">●</span> {name}' for name, _, colour in DOTS]
-        plots = QHBoxLayout()
-        plots.addWidget(self.scatter)
-        plots.addWidget(self.rose)
+        legend = [f'<span style="color:{colour}">●</span> {name}' for name, _, colour in _DOTS]
+        dials = QHBoxLayout()
+        dials.addWidget(self.scatter)
+        dials.addWidget(self.rose)
         layout = QVBoxLayout(self)
         layout.addWidget(self.arrows)
-        layout.addLayout(plots, 1)
+        layout.addLayout(dials, 1)
         layout.addWidget(QLabel(" &nbsp; ".join(legend)))
         layout.addWidget(self.caption)
 
@@ -65,8 +72,10 @@ class OffsetsPage(QWidget):
             self._relay.follow(call.future, functools.partial(self._plot, states))
 
     def _plot(self, states: States, prior: Gaussian) -> None:
-        self.scatter.plot(states, prior)
-        self.rose.plot(states.offsets)
+        ink = self.scatter.ink
+        clouds = [(states.offsets[states.has(*statuses)], colour) for _, statuses, colour in _DOTS]
+        self.scatter.draw(plots.scatter(clouds, [(prior, ink)], ink))
+        self.rose.draw(plots.rose([(states.offsets, _DOTS[0][2])], ink))
         (east, north), (narrow, wide) = prior.mean, np.sqrt(np.linalg.eigvalsh(prior.covariance))
         bearing = round(math.degrees(math.atan2(east, north))) % 360
         self.caption.setText(

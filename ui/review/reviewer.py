@@ -12,12 +12,12 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...core.api.errors import RoofPinError
 from ...core.api.statuses import DECIDED, NO_STATUS, PLACED, STATUSES, Status
+from ...gis.background import Relay
 from ...gis.review.decision import Decision, Edit
 from ...gis.review.neighbourhood import Neighbourhood
 from ...gis.review.queue import Queue
 from ...gis.review.review import Review
 from .overlay import Overlay
-from .relay import Relay
 
 _NO_OFFSETS = np.zeros((0, 2))
 
@@ -233,9 +233,10 @@ class Reviewer(QObject):
         self._looking.drop()
         if row is not None and self.status is not None:
             self.joined = np.array([row])
-            self._looking.follow(
-                self.review.look_at(row), functools.partial(self._learn_walls, row)
-            )
+            around = self.review.look_at(row)
+            if around.done() and not around.exception():  # so that its whole terrace is framed
+                self.joined = around.result().joined_to(row)
+            self._looking.follow(around, functools.partial(self._learn_walls, row))
             if centre:
                 self.overlay.frame(self.joined, self.offset)
         self.redraw()

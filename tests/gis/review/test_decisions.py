@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pytest
 import shapely
@@ -6,6 +8,7 @@ from qgis.core import QgsGeometry
 from roofpin.core.api.errors import InputError
 from roofpin.core.api.statuses import DECIDED, Status
 from roofpin.core.geometry import iou
+from roofpin.core.pipeline.imagery import Imagery
 from roofpin.gis.review.decision import Decision
 from roofpin.gis.review.edits import save_edits
 from roofpin.scripts.town import write_footprints
@@ -142,3 +145,20 @@ def test_decisions_survive_saving_and_another_run(
     result = Result(reviewing(again["OUTPUT"]).layer)
     assert result["rp_status"][rows].tolist() == ["manual", *["rejected"] * 3]
     assert (iou(result.shapes[rows], saved.shapes[rows]) > 1 - 1e-9).all()
+
+
+def test_closing_does_not_wait_for_a_stalled_read(review, house, monkeypatch):
+    stalled, released = threading.Event(), threading.Event()
+
+    def stall(*_):
+        stalled.set()
+        released.wait(60)
+
+    monkeypatch.setattr(Imagery, "read", stall)
+    looking = review.look_at(house, then=0)
+    deciding = review.decide(Decision(house, Status.ACCEPTED))
+    assert stalled.wait(60)
+    review.close()
+    assert not looking.done()
+    released.set()
+    assert deciding.cancelled() or deciding.exception()
