@@ -12,6 +12,7 @@ from .extent import Extent
 from .ground import Ground
 from .sources import PixelSource
 from .tile_services import MERCATOR_WIDTH, TILE, Download, blank_placeholders
+from .work import Work
 
 _ROUNDING = 0.05  # of a pixel: imagery of 0.251 m is still read in twos where 0.5 m is wanted
 _STEPS_PER_DOUBLING = 4  # of the scales at which a service without zoom levels is read
@@ -62,17 +63,23 @@ class Imagery:
             step = 2 ** (np.round(_STEPS_PER_DOUBLING * np.log2(wanted)) / _STEPS_PER_DOUBLING)
         return self._corner, step * [1, -1]
 
-    def read(self, window: Extent, resolution: float) -> Patch:
+    def read(self, window: Extent, resolution: float, work: Work | None = None) -> Patch:
         """The pixels of `grid` that cover `window`. Ground outside the imagery is transparent."""
         corner, step = self.grid(*window.centre, resolution)
         first = np.floor(([window.west, window.north] - corner) / step).astype(int)
         last = np.ceil(([window.east, window.south] - corner) / step).astype(int)
-        return self.read_pixels(first, last - first, step)
+        return self.read_pixels(first, last - first, step, work)
 
     def read_pixels(
-        self, first: NDArray[np.int_], size: NDArray[np.int_] | int, step: NDArray[np.float64]
+        self,
+        first: NDArray[np.int_],
+        size: NDArray[np.int_] | int,
+        step: NDArray[np.float64],
+        work: Work | None = None,
     ) -> Patch:
         """`size` columns and rows of a `grid`, from the `first` column and row."""
+        if work:
+            work.check()
         last, block = first + size, TILE if self._source.zoom_levels else 1
         low, high = first // block * block, -(-last // block) * block
         pixels = np.zeros((*(high - low)[::-1], 4), np.uint8)

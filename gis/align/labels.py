@@ -66,7 +66,7 @@ def export_labels(
     with staged(folder / FOLDERS[0]) as draft:
         for number, (line, column) in enumerate(wanted, 1):
             check_cancelled(feedback)
-            patch = imagery.read_pixels(np.array([column, line]) * size, size, step)
+            patch = imagery.read_pixels(np.array([column, line]) * size, size, step, work)
             held = np.array(chips[line, column])
             layers = _layers(patch, reading.shapes[held], trust[held])
             if layers[1].any():

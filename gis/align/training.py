@@ -43,7 +43,7 @@ def train_offsets(
         rows = layout.members[layout.groups.first[tiles[index].groups]]
         rows = rows[reading.trust[rows] > 0]
         if len(rows) and pixels < _MOST_PIXELS:
-            patch = imagery.read(tiles[index].window, resolution)
+            patch = imagery.read(tiles[index].window, resolution, work)
             examples.append(
                 Examples(patch, layout.shapes[rows], reading.offsets[rows], reading.trust[rows])
             )

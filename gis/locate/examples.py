@@ -83,10 +83,12 @@ def write_examples(
     with staged(folder / MANIFEST) as manifest:
         for number, (window, sightings) in enumerate(tiles):
             work.advance(number / len(tiles))
-            patch = imagery.read(window, TROGEO_RESOLUTION)
+            patch = imagery.read(window, TROGEO_RESOLUTION, work)
             simulated = not sightings[0].photo
             later = (
-                second_date.read(window, TROGEO_RESOLUTION) if second_date and simulated else None
+                second_date.read(window, TROGEO_RESOLUTION, work)
+                if second_date and simulated
+                else None
             )
             name = f"tile-{number + 1}"
             entries += work.call(StoreTile(str(manifest.parent), name, patch, later, sightings))

@@ -72,5 +72,7 @@ def work_through(
     work: Work,
 ) -> Iterator[tuple[Tile, Answer]]:
     """Read the next tiles while the engine works on the last."""
-    requests = ((tile, request_for(tile, imagery.read(tile.window, resolution))) for tile in tiles)
+    requests = (
+        (tile, request_for(tile, imagery.read(tile.window, resolution, work))) for tile in tiles
+    )
     return work.call_each(requests, _IN_FLIGHT)

@@ -91,7 +91,7 @@ class Finder:
                     self._key = ""
             windows = [Extent(*lead.window) for lead in leads.ranked]
             patches = tuple(
-                self.imagery.read(window, lead.resolution)
+                self.imagery.read(window, lead.resolution, work)
                 for window, lead in zip(windows, leads.ranked)
             )
             outlines = work.call(api.DrawOutlines(leads.ranked, patches, self.models, count))
@@ -103,7 +103,7 @@ class Finder:
             box, ground = Extent.around([*candidate.extent, *point]), self.imagery.ground
             metres = 2 * ground.sides_in_metres(box).max()
             window = ground.square_around(box.centre, metres)
-            patch = self.imagery.read(window, metres / _EDIT_PIXELS)
+            patch = self.imagery.read(window, metres / _EDIT_PIXELS, work)
             wkb = work.call(api.EditOutline(candidate.outline.wkb, point, add, patch, self.models))
             return self._candidates([replace(candidate.outline, wkb=wkb)], [window], work)[0]
 
@@ -115,7 +115,7 @@ class Finder:
             view=photo.view,
             camera=photo.camera,
             station=self.station,
-            patch=self.imagery.read(*self._window()),
+            patch=self.imagery.read(*self._window(), work),
             area=self.area,
             models=self.models,
             footprints=tuple(stops.shapes.split()),
