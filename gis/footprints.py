@@ -35,6 +35,7 @@ from ..core.pipeline.extent import Extent
 from ..core.pipeline.reading import Reading
 from ..core.pipeline.work import Work
 from .align import schema
+from .align.originals import NEEDED, Originals
 from .engine import engine_work
 
 _NUMBERS = (fields.DX, fields.DY, fields.CONFIDENCE)
@@ -81,6 +82,7 @@ class Footprints:
             whole_key = self.fields.at(self._keys[0]).type() in whole
         self._id_field: QgsField | None = self.fields.at(self._keys[0]) if id_field else None
         self.whole_ids: bool = whole_key or not self._keys
+        self.originals = Originals(self.fields, self.crs, context)
 
     @property
     def source_id_field(self) -> QgsField:
@@ -124,7 +126,7 @@ class Footprints:
 
     def batches(self, feedback: QgsFeedback | None) -> Iterator[list[QgsFeature]]:
         """The chosen features, whole."""
-        return _batched(self._features(self._request()), engine_work(feedback))
+        return self._batches(self._features(self._request()), engine_work(feedback))
 
     def read(self, crs: QgsCoordinateReferenceSystem, work: Work) -> Reading:
         return self._read(self._features(self._slim(self._request())), crs, work)
@@ -145,12 +147,19 @@ class Footprints:
         with contextlib.closing(self._source.getFeatures(request)) as features:
             yield from features
 
+    def _batches(self, features: Iterable[QgsFeature], work: Work) -> Iterator[list[QgsFeature]]:
+        """In a result, an edit is a person's decision, whether or not the fields say so."""
+        batches = batched(features, work)
+        if not fields.is_result(self.fields.names()):
+            return batches
+        return (batch for batch, _ in self.originals.noticing(batches))
+
     def _request(self) -> QgsFeatureRequest:
         request = QgsFeatureRequest()
         return request if self.chosen is None else request.setFilterFids(self.chosen)
 
     def _slim(self, request: QgsFeatureRequest) -> QgsFeatureRequest:
-        indices = map(self.fields.lookupField, (*_NUMBERS, fields.STATUS))
+        indices = map(self.fields.lookupField, {*_NUMBERS, *NEEDED})
         return request.setSubsetOfAttributes([index for index in indices if index >= 0])
 
     def _read(
@@ -166,7 +175,7 @@ class Footprints:
         moved_before = fields.is_result(self.fields.names())
         ids: list[int] = []
         wkb, ends, unprojectable, numbers, status = bytearray(), [], [], [], []
-        for batch in _batched(features, work):
+        for batch in self._batches(features, work):
             for feature in batch:
                 geometry = feature.geometry()
                 self._types_seen.add(kind := geometry.wkbType())
@@ -193,7 +202,7 @@ class Footprints:
         )
 
 
-def _batched(features: Iterable[QgsFeature], work: Work) -> Iterator[list[QgsFeature]]:
+def batched(features: Iterable[QgsFeature], work: Work) -> Iterator[list[QgsFeature]]:
     stream = iter(features)
     while batch := list(itertools.islice(stream, _BATCH)):
         work.check()

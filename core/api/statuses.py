@@ -18,15 +18,38 @@ class Status(str, enum.Enum):
     MANUAL = "manual"
     REJECTED = "rejected"
     GONE = "gone"
+    ADDED = "added"  # drawn, traced, or split off another
+    MERGED = "merged"  # now part of another
+    UNSURE = "unsure"  # a person looked, and could not tell
 
     @property
     def code(self) -> int:
         return STATUSES.index(self)
 
 
-OPEN = (Status.REVIEW, Status.ALIGNED, Status.UNCHANGED)  # judged by Align, but not by a person
+SURE = (Status.ALIGNED, Status.UNCHANGED)  # Align asks for no review of these
+OPEN = (Status.REVIEW, *SURE)  # judged by Align, but not by a person
 PLACED = (Status.ACCEPTED, Status.MANUAL)  # by a person
-DECIDED = (*PLACED, Status.REJECTED, Status.GONE)
+REMOVED = (Status.GONE, Status.MERGED)
+# Decided, but in a way that says nothing of where the neighbours belong.
+SET_ASIDE = (Status.REJECTED, Status.ADDED, Status.UNSURE, *REMOVED)
+DECIDED = (*PLACED, *SET_ASIDE)
+
+
+class How(str, enum.Enum):
+    """How a person came to a decision."""
+
+    SINGLE = "single"  # one by one in Review
+    SHEET = "sheet"  # on a sheet of thumbnails
+    EDIT = "edit"  # with one of QGIS's own tools, or in another program
+    BULK = "bulk"  # with many others, unseen
+
+
+class Sampled(str, enum.Enum):
+    """What a person made of Align's answer for a building that was drawn at random."""
+
+    RIGHT = "right"
+    WRONG = "wrong"
 
 
 class Reason(str, enum.Enum):
@@ -40,6 +63,7 @@ class Reason(str, enum.Enum):
     AT_LIMIT = "at_limit"  # the roof may lie beyond the largest shift
     NO_MATCH = "no_match"  # nothing around here fits: cloud, another place or a larger shift
     UNUSUAL = "unusual"  # unlike the controls or the neighbours, for `paper` and `correlation`
+    MARKED_WRONG = "marked_wrong"  # by a person, on a sheet
 
     @property
     def code(self) -> int:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
-from qgis.core import QgsFeature
+from qgis.core import QgsFeature, QgsGeometry
 
 from ...core.api import fields
 from ...core.api.errors import InputError
+from ...core.pipeline.align.originals import room_in
 from ...core.pipeline.align.result import Result, Shifter
 from ...core.pipeline.work import Work
 from ..footprints import Footprints
@@ -21,6 +24,9 @@ def write_result(footprints: Footprints, result: Result, sink: Sink, work: Work)
     for notice in fields.renaming_notices(footprints.fields.names()):
         work.reporter.warn(notice)
     all_own = len(own) == len(footprints.fields)
+    originals, room = footprints.originals, room_in(sink.destination)
+    aligned_before = fields.is_result(footprints.fields.names())
+    no_history = [itertools.repeat(None)] * (len(fields.HISTORY) - 1)
     by_id = np.argsort(result.ids)
     done = 0
     for batch in footprints.batches(None):
@@ -28,22 +34,30 @@ def write_result(footprints: Footprints, result: Result, sink: Sink, work: Work)
         part = result[by_id[np.searchsorted(result.ids, ids, sorter=by_id) % len(by_id)]]
         if (part.ids != ids).any():
             raise InputError(f"{footprints.name} changed during the run; run it again.")
-        moved = np.flatnonzero(part.moves.any(axis=1))
-        _move([batch[row] for row in moved.tolist()], part[moved], shifter)
+        shapes = [feature.geometry() for feature in batch]
+        if aligned_before:
+            part.heed_doubts(originals.column(batch, fields.REASON))
+            texts = originals.texts(batch, room)
+            history = zip(texts, *(originals.column(batch, name) for name in fields.HISTORY[1:]))
+        else:
+            history = zip(originals.encode(shapes, room), *no_history)
+        _move(batch, shapes, part, shifter)
         added = zip(*(column.tolist() for column in part.field_values().values()))
-        for feature, values in zip(batch, added):
+        for feature, values, past in zip(batch, added, history):
             given = feature.attributes()
             kept = given if all_own else [given[index] for index in own]
-            feature.setAttributes([*kept, *values, footprints.source_id(feature)])
+            feature.setAttributes([*kept, *values, footprints.source_id(feature), *past])
         sink.add(batch)
         done += len(batch)
         work.advance(done / footprints.count)
 
 
-def _move(features: list[QgsFeature], moved: Result, shifter: Shifter) -> None:
-    geometries = [feature.geometry() for feature in features]
-    corners = [geometry.vertexAt(0) for geometry in geometries]
-    shifts = shifter.shifts(moved, np.reshape([(c.x(), c.y()) for c in corners], (-1, 2)))
-    for feature, geometry, shift in zip(features, geometries, shifts.tolist()):
-        geometry.translate(*shift)
-        feature.setGeometry(geometry)
+def _move(
+    features: list[QgsFeature], shapes: list[QgsGeometry], result: Result, shifter: Shifter
+) -> None:
+    moved = np.flatnonzero(result.moves.any(axis=1))
+    corners = [shapes[row].vertexAt(0) for row in moved.tolist()]
+    shifts = shifter.shifts(result[moved], np.reshape([(c.x(), c.y()) for c in corners], (-1, 2)))
+    for row, shift in zip(moved.tolist(), shifts.tolist()):
+        shapes[row].translate(*shift)
+        features[row].setGeometry(shapes[row])

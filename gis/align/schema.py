@@ -26,4 +26,6 @@ def result_fields(given: QgsFields, whole_ids: bool) -> QgsFields:
         result.append(field)
     for name, kind in {**fields.TYPES, fields.SOURCE_ID: int if whole_ids else str}.items():
         result.append(new_field(name, kind))
+    for name in fields.HISTORY:
+        result.append(new_field(name, str))
     return result

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...api.align import Buildings, Join, Shapes, Translate
 from ...api.rows import Rows
-from ...api.statuses import Status
+from ...api.statuses import SET_ASIDE
 from ..imagery import Imagery
 from ..reading import Reading, inspect
 from ..work import Work
@@ -109,7 +109,7 @@ def _back_to_origin(
     shifts = np.zeros((len(reading), 2))
     shifts[has_area, 0] = imagery.turns_to(buildings.vertex[has_area, 0])
     buildings = buildings.translated(shifts)
-    set_aside = reading.has(Status.REJECTED, Status.GONE)
+    set_aside = reading.has(*SET_ASIDE)
     rows = np.flatnonzero(has_area & buildings.reach_into(imagery.extent) & ~set_aside)
     if reading.offsets[rows].any():
         to_ground, _ = imagery.ground.survey(buildings.middles[rows])

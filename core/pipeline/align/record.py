@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ...api.errors import InputError
 from .options import Options
 
-FORMAT = 1
+FORMAT = 2
 KEY = "ROOFPIN_RUN"  # of the GeoPackage layer's metadata item, and of the QGIS layer's property
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,13 +11,19 @@ from numpy.typing import NDArray
 from ...api import fields
 from ...api.align import Solution
 from ...api.rows import Rows
-from ...api.statuses import REASONS, STATUSES
+from ...api.statuses import OPEN, REASONS, STATUSES, Reason, Status
 from ..ground import Ground
 from ..reading import Reading
 
 _STATUS_TEXTS = np.array([status.value for status in STATUSES], object)
 _REASON_TEXTS = np.array([reason.value or None for reason in REASONS], object)
 _CONFIDENCE_DECIMALS = 4
+
+
+def stored_confidence(confidence: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Rounded, but never up to 1, which marks what a person or a control has placed."""
+    short_of_certain = np.minimum(confidence, 1 - 10.0**-_CONFIDENCE_DECIMALS)
+    return np.where(confidence < 1, short_of_certain, 1).round(_CONFIDENCE_DECIMALS)
 
 
 @dataclass(frozen=True)
@@ -38,13 +45,20 @@ class Result(Rows):
     def of(cls, reading: Reading, solution: Solution, group: NDArray[np.int_]) -> Result:
         return cls(reading.ids, solution, solution.offsets - reading.offsets, group)
 
+    def heed_doubts(self, earlier_reasons: Sequence[object]) -> None:
+        """What a person marked as wrong stays in review, however sure this run is."""
+        marked = np.array([reason == Reason.MARKED_WRONG for reason in earlier_reasons], bool)
+        marked &= self.solution.has(*OPEN)
+        self.solution.status[marked] = Status.REVIEW.code
+        self.solution.reason[marked] = Reason.MARKED_WRONG.code
+
     def field_values(self) -> dict[str, NDArray[np.float64] | NDArray[np.object_]]:
         """An (n,) array for each of `fields.TYPES`, in that order."""
         solution = self.solution
         return {
             fields.DX: solution.offsets[:, 0],
             fields.DY: solution.offsets[:, 1],
-            fields.CONFIDENCE: solution.confidence.round(_CONFIDENCE_DECIMALS),
+            fields.CONFIDENCE: stored_confidence(solution.confidence),
             fields.STATUS: _STATUS_TEXTS[solution.status],
             fields.REASON: _REASON_TEXTS[solution.reason],
         }

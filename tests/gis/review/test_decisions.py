@@ -6,7 +6,7 @@ import shapely
 from qgis.core import QgsGeometry
 
 from roofpin.core.api.errors import InputError
-from roofpin.core.api.statuses import DECIDED, Status
+from roofpin.core.api.statuses import PLACED, Status
 from roofpin.core.geometry import iou
 from roofpin.core.pipeline.imagery import Imagery
 from roofpin.gis.review.decision import Decision
@@ -17,7 +17,7 @@ from support.review import decide, reprojected, snapshot
 from support.scenes import Result
 
 
-@pytest.mark.parametrize("status", DECIDED)
+@pytest.mark.parametrize("status", [*PLACED, Status.REJECTED, Status.GONE])
 def test_a_decision_is_one_undo_step_and_keeps_walls(review, terrace, status):
     before, estimate = snapshot(review.layer), review.ledger.states.offsets[terrace[0]].copy()
     decide(review, terrace[1], status, [1.5, -2])

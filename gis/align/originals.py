@@ -1,0 +1,173 @@
+"""The original outlines of a result's features, and the edits that they reveal."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from qgis.core import (
+    QgsCoordinateReferenceSystem,
+    QgsCoordinateTransform,
+    QgsCoordinateTransformContext,
+    QgsCsException,
+    QgsFeature,
+    QgsFields,
+    QgsGeometry,
+    QgsWkbTypes,
+)
+
+from ...core.api import fields
+from ...core.api.statuses import STATUSES, How, Status, status_code
+from ...core.pipeline.align import originals
+from ...core.pipeline.align.originals import EditFinder, Findings, Stored
+from ...core.pipeline.align.signatures import CENTRE, Signatures, differences, signatures_of
+from ...core.pipeline.ground import Ground
+from ..ground import ground_of
+
+# What a request must fetch for `Originals` to work on its features.
+NEEDED = (fields.DX, fields.DY, fields.STATUS, fields.SOURCE_ID, fields.ORIGINAL)
+
+
+class Originals:
+    """For the features of one result, of any format. Use it on one thread at a time."""
+
+    def __init__(
+        self,
+        layer_fields: QgsFields,
+        crs: QgsCoordinateReferenceSystem,
+        context: QgsCoordinateTransformContext,
+    ) -> None:
+        self._crs, self._context = crs, context
+        self._code = "" if crs.authid().startswith("USER:") else crs.authid()
+        names = layer_fields.names()
+        own = fields.own_columns(names)
+        self._index = {name.lower(): at for at, name in enumerate(names) if at not in own}
+        self._transforms: dict[str, QgsCoordinateTransform] = {}
+
+    @functools.cached_property
+    def ground(self) -> Ground:
+        return ground_of(self._crs, self._context)
+
+    def column(self, features: Sequence[QgsFeature], name: str) -> list[Any]:
+        """The values of one of our fields: None for NULL, and for a field that format 1 lacks."""
+        if name not in self._index:
+            return [None] * len(features)
+        index = self._index[name]
+        values = (feature.attribute(index) for feature in features)
+        return [value if isinstance(value, (str, int, float)) else None for value in values]
+
+    def offsets(self, features: Sequence[QgsFeature]) -> NDArray[np.float64]:
+        """(n, 2) metres."""
+        columns = [self.column(features, name) for name in (fields.DX, fields.DY)]
+        return np.nan_to_num(np.array(columns, float).T.reshape(-1, 2))
+
+    def encode(self, shapes: Iterable[QgsGeometry | None], room: int | None) -> list[str | None]:
+        """Values of `rp_orig`, for a field of `room` characters."""
+        wkb = [None if shape is None else shape.asWkb().data() for shape in shapes]
+        return originals.encode(wkb, self._code, room)
+
+    def texts(self, features: Sequence[QgsFeature], room: int | None) -> list[str | None]:
+        """What `rp_orig` should hold, also where it is missing, as in format 1."""
+        texts = self.column(features, fields.ORIGINAL)
+        missing = np.flatnonzero(np.isnan(self.signatures(features)[1][:, 0])).tolist()
+        found = self.encode(self.outlines([features[row] for row in missing]), None)
+        for row, text in zip(missing, found):
+            texts[row] = text
+        return originals.shortened(texts, room)
+
+    def signatures(self, features: Sequence[QgsFeature]) -> tuple[Signatures, Signatures]:
+        """Of the outlines as they are, and of the stored originals."""
+        now = signatures(feature.geometry() for feature in features)
+        stored = list(map(self._stored, self.column(features, fields.ORIGINAL)))
+        then = originals.signatures_in(stored)
+        for row in np.flatnonzero(np.isnan(then[:, 0])).tolist():
+            then[row] = signatures([_geometry(stored[row].wkb)])  # it may be curved
+        return now, originals.plausible(then, now)
+
+    def outlines(self, features: Sequence[QgsFeature]) -> list[QgsGeometry | None]:
+        """The originals. None for an added building, and for a reshaped one in a Shapefile that
+        had room only for the original's signature."""
+        (now, then), offsets = self.signatures(features), self.offsets(features)
+        _, reshaped = differences(now, then, offsets, self.ground)
+        columns = (self.column(features, name) for name in (fields.ORIGINAL, fields.STATUS))
+        outlines: list[QgsGeometry | None] = []
+        for row, (feature, text, status) in enumerate(zip(features, *columns)):
+            shape, wkb = QgsGeometry(feature.geometry()), self._stored(text).wkb
+            if status in (None, Status.ADDED) or (reshaped[row] and not wkb):
+                shape = None
+            elif np.isfinite(then[row, 0]) and wkb:
+                shape = _geometry(wkb)
+            elif np.isfinite(then[row, 0] + now[row, 0]):
+                shape.translate(*(then - now)[row, CENTRE])
+            elif offsets[row].any() and not shape.isEmpty():
+                corner = shape.vertexAt(0)
+                shape.translate(*self.ground.to_units(corner.x(), corner.y(), *-offsets[row]))
+            outlines.append(shape)
+        return outlines
+
+    def noticing(
+        self, batches: Iterable[list[QgsFeature]]
+    ) -> Iterator[tuple[list[QgsFeature], Findings]]:
+        """The same features, with fields that tell of edits that were made without RoofPin."""
+        finder = EditFinder(self.ground)
+        for batch in batches:
+            identities = (self.column(batch, name) for name in (fields.SOURCE_ID, fields.ORIGINAL))
+            status = np.array(list(map(status_code, self.column(batch, fields.STATUS))), np.uint8)
+            found = finder.examine(
+                *self.signatures(batch), list(zip(*identities)), status, self.offsets(batch)
+            )
+            for row in np.flatnonzero(found.edited).tolist():
+                values = edited_values(STATUSES[found.status[row]], found.offsets[row])
+                for name in values.keys() & self._index.keys():
+                    batch[row].setAttribute(self._index[name], values[name])
+            yield batch, found
+
+    def _stored(self, text: object) -> Stored:
+        """In the layer's CRS, which is another if the result was reprojected."""
+        stored = originals.decode(text)
+        if stored.crs in ("", self._code):
+            return stored
+        if stored.crs not in self._transforms:
+            source = QgsCoordinateReferenceSystem(stored.crs)
+            self._transforms[stored.crs] = QgsCoordinateTransform(source, self._crs, self._context)
+        transform, shape = self._transforms[stored.crs], _geometry(stored.wkb)
+        if transform.isShortCircuited():
+            return stored
+        try:
+            shape.transform(transform)
+        except QgsCsException:
+            return Stored()
+        return Stored(self._code, shape.asWkb().data())
+
+
+def edited_values(status: Status, offset: NDArray[np.float64]) -> dict[str, object]:
+    """The fields of a building that somebody edited with a tool that is not Review's."""
+    values: dict[str, object] = {
+        fields.DX: float(offset[0]),
+        fields.DY: float(offset[1]),
+        fields.CONFIDENCE: 1.0,
+        fields.STATUS: status.value,
+        fields.HOW: How.EDIT.value,
+        **dict.fromkeys((fields.REASON, fields.BY, fields.WHEN)),
+    }
+    if status is Status.ADDED:  # it may have come with the fields of another
+        values.update(dict.fromkeys((fields.ORIGINAL, fields.SAMPLE, fields.APPLIED)))
+    return values
+
+
+def signatures(shapes: Iterable[QgsGeometry]) -> Signatures:
+    straight = (
+        shape.constGet().segmentize() if QgsWkbTypes.isCurvedType(shape.wkbType()) else shape
+        for shape in shapes
+    )
+    return signatures_of([shape.asWkb().data() for shape in straight])
+
+
+def _geometry(wkb: bytes | None) -> QgsGeometry:
+    shape = QgsGeometry()
+    if wkb:
+        shape.fromWkb(wkb)
+    return shape
