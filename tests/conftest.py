@@ -4,6 +4,7 @@ from qgis.core import QgsApplication
 
 from roofpin.gis.engine import ENGINE
 from roofpin.gis.provider import Provider
+from support.data import require_data
 from support.scenes import write_town
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
@@ -16,6 +17,11 @@ def _provider(qgis_app):
     QgsApplication.processingRegistry().addProvider(provider)
     yield
     ENGINE.stop()
+
+
+@pytest.fixture(scope="session")
+def _real_data():
+    require_data()
 
 
 @pytest.fixture(scope="session")

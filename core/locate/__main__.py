@@ -6,13 +6,11 @@ import os
 import sys
 from pathlib import Path
 
-import torch
-from torch import distributed
-
 from ..api.errors import RoofPinError
 from ..api.locate import Method, Models, Segmenter, View
 from ..api.locate_learning import SIZES, SPLITS, EvaluateLocator, TrainLocator
 from ..engine.job import Job, run_within_memory
+from ..learning.processes import process_group
 from .learning.evaluation import as_table, evaluate
 from .learning.service import train
 
@@ -66,12 +64,8 @@ def _train(options: argparse.Namespace) -> None:
         options.seed,
     )
     if "RANK" in os.environ:  # torchrun's; one process may not retry alone for lack of memory
-        on_gpu = torch.cuda.is_available()
-        if on_gpu:
-            torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        distributed.init_process_group("nccl" if on_gpu else "gloo")
-        trained = train(request, Job(report=_say))
-        distributed.destroy_process_group()
+        with process_group():
+            trained = train(request, Job(report=_say))
     else:
         trained = run_within_memory(functools.partial(train, request), Job(report=_say))
     _say(1, trained.summary())

@@ -10,6 +10,11 @@ DATA = Path(os.environ.get("ROOFPIN_DATA", ROOT.parent / "shared")).resolve()
 # Or QGIS would leave its statistics in an .aux.xml beside each of those rasters.
 os.environ["GDAL_PAM_ENABLED"] = "NO"
 
-needs_data = pytest.mark.skipif(
-    not (DATA / "align").is_dir(), reason=f"no real data at {DATA}; set ROOFPIN_DATA"
-)
+needs_data = pytest.mark.usefixtures("_real_data")
+
+
+def require_data():
+    """CI fails without it, or every check of accuracy could be skipped unnoticed."""
+    if not (DATA / "align").is_dir():
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"no real data at {DATA}; set ROOFPIN_DATA")

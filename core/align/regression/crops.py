@@ -9,6 +9,7 @@ import numpy as np
 import shapely
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 
 from ...api.align import Shapes
 from ...api.imagery import Patch
@@ -74,15 +75,12 @@ def run(network: OffsetNetwork, crops: Sequence[Crop], device: torch.device) -> 
 
 @torch.inference_mode()
 def predict(network: OffsetNetwork, sheet: Sheet, job: Job) -> np.ndarray:
-    offsets, crops, size = (
-        np.zeros((len(sheet.boxes), 2)),
-        sheet.crops(),
-        job.batch_size(_CROPS_AT_ONCE),
-    )
-    for start in range(0, len(crops), size):
+    """The (n, 2) offset of each of the sheet's footprints."""
+    offsets = np.zeros((len(sheet.boxes), 2))
+    size = job.batch_size(_CROPS_AT_ONCE)
+    batches: DataLoader[Crop] = DataLoader(sheet.crops(), size, collate_fn=list)  # type: ignore[arg-type]
+    for crops in batches:
         job.check()
-        batch = crops[start : start + size]
-        offsets[np.concatenate([c.rows for c in batch])] = (
-            run(network, batch, job.device).cpu().numpy()
-        )
+        rows = np.concatenate([crop.rows for crop in crops])
+        offsets[rows] = run(network, crops, job.device).cpu().numpy()
     return offsets

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torchvision.ops import roi_align
 
 from ...api.errors import InputError
+from ...api.files import staged
 from ...api.offsets import BACKBONES, ModelInfo
 from ...tensors import normalised
 
@@ -54,20 +55,6 @@ class OffsetNetwork(nn.Module):
             )
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor], metadata: dict[str, str]) -> None:
-    """Whole or not at all."""
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-        safetensors.torch.save_file(plain, draft, metadata)
-        draft.replace(path)
-    except (OSError, safetensors.SafetensorError) as error:
-        draft.unlink(missing_ok=True)
-        raise InputError(
-            f"{path} could not be written; choose a writable folder with free space."
-        ) from error
-
-
 def save(network: OffsetNetwork, info: ModelInfo, path: Path) -> None:
     metadata = {
         "kind": _KIND,
@@ -76,7 +63,9 @@ def save(network: OffsetNetwork, info: ModelInfo, path: Path) -> None:
         "ground_resolution_m": str(info.resolution),
         "error_covariance_m2": json.dumps(info.spread.tolist()),
     }
-    write_tensors(path, network.state_dict(), metadata)
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
+    with staged(path) as draft:
+        draft.write_bytes(safetensors.torch.save(tensors, metadata))
 
 
 def load(path: Path) -> tuple[OffsetNetwork, ModelInfo]:

@@ -7,6 +7,7 @@ an `outline` (WKT in that picture's pixels), a `view` and a `split`. An accepted
 
 import functools
 import json
+import time
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ class Folder:
 
     def __init__(self, root: Path, view: View, split: str, photo_side: int) -> None:
         self._root, self._photo_side = root, photo_side
-        self._picture = functools.lru_cache(32)(lambda name: read_picture(root / name))
+        self._opened = time.monotonic_ns()
         try:
             manifest = json.loads((root / MANIFEST).read_bytes())
             if manifest["version"] > EXAMPLES_VERSION:
@@ -58,6 +59,15 @@ class Folder:
             ground = self._picture(entry.get("later", entry["overhead"]))
             photo, click = simulate_view(ground, mask, box, self._photo_side, rng)
         return Example(entry["name"], photo, click, overhead, mask, box)
+
+    def _picture(self, name: str) -> np.ndarray:
+        return _cached_picture(self._root / name, self._opened)
+
+
+@functools.lru_cache(32)
+def _cached_picture(path: Path, opened: int) -> np.ndarray:
+    """`opened` keeps a folder that was written anew from getting its old pictures."""
+    return read_picture(path)
 
 
 def store_tile(request: StoreTile) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torchvision.ops import box_iou
 
 from ..trogeo.boxes import by_anchor
 
@@ -22,8 +23,7 @@ def box_loss(head: Tensor, boxes: Tensor, anchors: Tensor, stride: int) -> Tenso
     values, anchors = by_anchor(head), anchors.to(head.device)
     count, _, rows, columns, _ = values.shape
     sizes = (boxes[:, 2:] - boxes[:, :2]).clamp(min=1)
-    shared = torch.minimum(sizes[:, None], anchors).prod(dim=-1)
-    anchor = (shared / (sizes.prod(dim=-1, keepdim=True) + anchors.prod(dim=-1) - shared)).argmax(1)
+    anchor = box_iou(_at_origin(sizes), _at_origin(anchors)).argmax(dim=1)
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2 / stride
     cells = torch.minimum(centres.long(), torch.tensor([columns - 1, rows - 1], device=head.device))
     x, y = cells.T
@@ -32,6 +32,10 @@ def box_loss(head: Tensor, boxes: Tensor, anchors: Tensor, stride: int) -> Tenso
     wanted = torch.cat([centres - cells, (sizes / anchors[anchor]).log()], dim=1)
     cross_entropy = values[..., 4].flatten(1).logsumexp(dim=1) - chosen[:, 4]
     return cross_entropy + (predicted - wanted).square().sum(dim=1)
+
+
+def _at_origin(sizes: Tensor) -> Tensor:
+    return torch.cat([torch.zeros_like(sizes), sizes], dim=1)
 
 
 def mask_loss(logits: Tensor, masks: Tensor, stride: int) -> Tensor:

@@ -29,9 +29,6 @@ class Recipe:
     decay_epochs: int
     repeats: int = 1
 
-    def rate_in(self, epoch: int) -> float:
-        return self.rate / 10 ** (epoch // self.decay_epochs)
-
 
 RECIPES = {
     "published": Recipe(Config(), epochs=25, batch=8, rate=1e-4, decay_epochs=10),

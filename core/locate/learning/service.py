@@ -7,7 +7,7 @@ from ...api.locate_learning import EvaluateLocator, StoreTile, TrainedLocator, T
 from ...engine.job import Job
 from .evaluation import evaluate
 from .folder import store_tile
-from .training import Trainer
+from .training import LocatorTrainer
 
 
 def store(request: StoreTile, job: Job) -> list[dict[str, Any]]:
@@ -20,7 +20,7 @@ def store(request: StoreTile, job: Job) -> list[dict[str, Any]]:
 
 
 def train(request: TrainLocator, job: Job) -> TrainedLocator:
-    return Trainer(request, job).run()
+    return LocatorTrainer(request, job).run()
 
 
 HANDLERS = {StoreTile: store, TrainLocator: train, EvaluateLocator: evaluate}

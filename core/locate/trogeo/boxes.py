@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torchvision.ops import box_convert
 
 ANCHORS = (
     (550, 573),
@@ -27,8 +28,8 @@ def decode(head: Tensor, anchors: Tensor, stride: int) -> tuple[Tensor, Tensor]:
     rows, columns = (torch.arange(count, device=head.device) for count in head.shape[2:])
     cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
     centres = stride * (cells + values[..., :2].sigmoid())
-    halves = anchors.to(head.device)[:, None, None] * values[..., 2:4].clamp(max=10).exp() / 2
-    return torch.cat([centres - halves, centres + halves], dim=-1), values[..., 4]
+    sizes = anchors.to(head.device)[:, None, None] * values[..., 2:4].clamp(max=10).exp()
+    return box_convert(torch.cat([centres, sizes], dim=-1), "cxcywh", "xyxy"), values[..., 4]
 
 
 def best_boxes(head: Tensor, anchors: Tensor, stride: int) -> Tensor:

@@ -1,6 +1,5 @@
 """Checkpoints in the authors' layout. Ours add a `roofpin` entry that describes the network."""
 
-import contextlib
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ import torch
 
 from ...api.errors import InputError
 from ...api.locate import View
+from ...learning.saving import save_tensors
 from ...vision.weights import load_tensors
 from .network import Config, TroGeo
 
@@ -17,11 +17,11 @@ _PREFIX = "module."
 _KIND = "a TROGeo checkpoint"
 
 
-def read_checkpoint(path: str | Path, trained: bool = True) -> tuple[TroGeo, dict[str, Any]]:
+def read_checkpoint(path: str | Path) -> tuple[TroGeo, dict[str, Any]]:
     """The network, in float32 on the CPU, and the `roofpin` entry, which may be empty."""
     name = Path(path).name
     network, ours = network_from(load_tensors(path, _KIND), name)
-    if trained and not network.cross_attention.proj_out.weight.any():
+    if not network.cross_attention.proj_out.weight.any():
         raise InputError(f"{name} has not been trained; choose a trained TROGeo checkpoint.")
     return network, ours
 
@@ -43,7 +43,6 @@ def network_from(saved: Any, name: str) -> tuple[TroGeo, dict[str, Any]]:
 
 
 def write_checkpoint(path: Path, network: TroGeo, view: View, **extras: Any) -> None:
-    """Whole or not at all."""
     saved = {
         "state_dict": {_PREFIX + key: value for key, value in network.state_dict().items()},
         "roofpin": {
@@ -53,16 +52,4 @@ def write_checkpoint(path: Path, network: TroGeo, view: View, **extras: Any) -> 
             **extras,
         },
     }
-    draft = path.with_name(f".{path.name}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as stream:
-            torch.save(saved, stream)
-        draft.replace(path)
-    except (OSError, RuntimeError) as error:
-        raise InputError(
-            f"{path} could not be written; choose a writable folder with free space."
-        ) from error
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    save_tensors(saved, path)

@@ -8,7 +8,6 @@ import torch
 
 from roofpin.core.locate.learning.losses import box_loss, mask_loss, total_loss
 from roofpin.core.locate.learning.metrics import best_square, box_mask, measure, upper_bounds
-from roofpin.core.locate.learning.recipes import RECIPES
 from roofpin.core.locate.trogeo.boxes import best_boxes
 from roofpin.core.locate.trogeo.network import Config
 
@@ -41,13 +40,6 @@ def test_the_mask_loss_pools_the_mask_and_weighs_its_positives():
     assert mask_loss(logits, mask, 16).item() == pytest.approx(expected)
     total = total_loss((torch.zeros(1, 45, 64, 64), logits), BOX, mask, ANCHORS, 16)
     assert total.item() == pytest.approx(BLANK_BOX_LOSS + 2 * expected)
-
-
-def test_the_published_schedule():
-    recipe = RECIPES["published"]
-    assert (recipe.epochs, recipe.batch) == (25, 8)
-    rates = [recipe.rate_in(epoch) for epoch in (0, 9, 10, 19, 20, 24)]
-    assert rates == pytest.approx([1e-4, 1e-4, 1e-5, 1e-5, 1e-6, 1e-6])
 
 
 def test_metrics_of_two_boxes():

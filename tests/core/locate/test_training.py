@@ -2,12 +2,14 @@ import os
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torchvision.models import swin_s
 
 from roofpin.core.api.errors import CancelledError, InputError
@@ -15,7 +17,8 @@ from roofpin.core.api.locate import View
 from roofpin.core.api.locate_learning import TrainLocator
 from roofpin.core.engine.job import Job
 from roofpin.core.locate.learning.batches import fitted
-from roofpin.core.locate.learning.recipes import starting_network
+from roofpin.core.locate.learning.loading import FittedExamples
+from roofpin.core.locate.learning.recipes import RECIPES, starting_network
 from roofpin.core.locate.learning.service import train
 from roofpin.core.locate.learning.simulation import simulate_view
 from roofpin.core.locate.learning.sources import open_source
@@ -124,11 +127,35 @@ def test_a_cancelled_run_resumes_only_with_its_own_settings(cvogl, tmp_path):
     with pytest.raises(CancelledError):
         train(request_for(cvogl, tmp_path / "cut.pth"), job)
     assert not (tmp_path / "cut.pth").exists()
-    with pytest.raises(InputError, match="other settings"):
+    with pytest.raises(InputError, match=r"other settings \(seed\)"):
         train(request_for(cvogl, tmp_path / "cut.pth", seed=9), Job())
     train(request_for(cvogl, tmp_path / "cut.pth"), Job())
     assert torch.equal(weights(tmp_path / "cut.pth"), weights(tmp_path / "whole.pth"))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cut.pth", "whole.pth"]
+
+
+def test_the_published_schedule(cvogl, tmp_path, monkeypatch):
+    """On the reduced network; the four examples make one step an epoch."""
+    assert RECIPES["published"].batch == 8
+    small = replace(RECIPES["published"], config=RECIPES["reduced"].config)
+    monkeypatch.setitem(RECIPES, "published", small)
+    rates = []
+    with register_optimizer_step_pre_hook(
+        lambda adam, *_: rates.append(adam.param_groups[0]["lr"])
+    ):
+        train(request_for(cvogl, tmp_path / "out", size="published", epochs=0, batch=4), Job())
+    assert rates == pytest.approx(10 * [1e-4] + 10 * [1e-5] + 5 * [1e-6])
+
+
+def test_loading_in_another_process_changes_neither_examples_nor_messages(tmp_path):
+    source = open_source(write_cvogl(tmp_path), View.DRONE, "train")
+    examples = FittedExamples(source, RECIPES["reduced"].config, View.DRONE, 0, augment=True)
+    next(tmp_path.rglob("q3.jpg")).unlink()
+    batches = [[(0, 1), (1, 1)], [(3, 1)]]
+    here, elsewhere = examples.load(batches), examples.load(batches, workers=1)
+    np.testing.assert_equal(*([vars(one) for one in next(ones)] for ones in (here, elsewhere)))
+    with pytest.raises(InputError, match=r"^\S+q3.jpg is missing or damaged; copy the examples"):
+        next(elsewhere)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(cvogl, tmp_path):

@@ -71,6 +71,8 @@ def test_a_cancelled_run_resumes_to_the_same_model(examples, tmp_path):
     with pytest.raises(QgsProcessingException, match="Cancelled"):
         run("trainoffsets", feedback, **examples, STEPS=6, OUTPUT=paths[1])
     assert not paths[1].exists()
+    with pytest.raises(QgsProcessingException, match=r"other settings \(steps\)"):
+        run("trainoffsets", **examples, STEPS=7, OUTPUT=paths[1])
     run("trainoffsets", feedback := QgsProcessingFeedback(), **examples, STEPS=6, OUTPUT=paths[1])
     assert "Resumed at step" in feedback.textLog()
     torch.testing.assert_close(*map(safetensors.torch.load_file, paths))

@@ -8,8 +8,12 @@ import torch
 from qgis.core import QgsProcessingException, QgsProject, QgsRasterLayer
 
 from roofpin.core.api.locate import View
+from roofpin.core.geometry import iou
+from roofpin.core.locate.learning.batches import collate
+from roofpin.core.locate.learning.loading import FittedExamples
 from roofpin.core.locate.learning.sources import open_source
-from roofpin.core.locate.trogeo.checkpoint import write_checkpoint
+from roofpin.core.locate.trogeo.boxes import best_boxes
+from roofpin.core.locate.trogeo.checkpoint import read_checkpoint, write_checkpoint
 from roofpin.core.locate.trogeo.network import Config, TroGeo
 from roofpin.core.pipeline.locate.finder import Finder
 from roofpin.gis.engine import engine_work
@@ -42,6 +46,18 @@ def accepted(scene):
     return results.path
 
 
+@torch.no_grad()
+def validation_ious(checkpoint, folder):
+    network = read_checkpoint(checkpoint)[0].eval()
+    config = network.config
+    source = open_source(folder, View.DRONE, "val", config.photo)
+    examples = FittedExamples(source, config, View.DRONE, seed=0, augment=False)
+    batch = collate([examples[index,] for index in range(len(source))], torch.device("cpu"))
+    head, _ = network(batch.photos, batch.clicks, batch.overheads)
+    found = best_boxes(head, config.anchors, config.stride)
+    return iou(shapely.box(*found.numpy().T), shapely.box(*batch.boxes.numpy().T))
+
+
 def test_what_it_trains_from_layers_loads_as_a_checkpoint(scene, accepted, tmp_path):
     outputs = run(
         "trainlocator",
@@ -49,11 +65,14 @@ def test_what_it_trains_from_layers_loads_as_a_checkpoint(scene, accepted, tmp_p
         FOOTPRINTS=scene.footprints,
         ACCEPTED=accepted,
         SIZE="reduced",
-        EPOCHS=1,
+        EPOCHS=4,
+        BATCH=8,
         OUTPUT=tmp_path / "mine.pth",
         OUTPUT_EXAMPLES=tmp_path / "examples",
     )
-    assert 0 <= outputs["ACC50"] <= 1
+    hits = validation_ious(outputs["OUTPUT"], tmp_path / "examples") > 0.5
+    assert hits.any()  # none is after one epoch
+    assert outputs["ACC50"] == pytest.approx(hits.mean())
     entries = json.loads((tmp_path / "examples" / "examples.json").read_text())["examples"]
     assert len(entries) == len(scene.town.roofs) + 3
     assert {entry["split"] for entry in entries} == {"train", "val"}

@@ -1,0 +1,1 @@
+"""What all training shares: saving, resuming, and working in several processes."""
