@@ -20,9 +20,9 @@ from qgis.core import (
 )
 
 from ...core.api import fields
-from ...core.api.statuses import STATUSES, How, Status, status_code
+from ...core.api.statuses import STATUSES, Status, status_code
 from ...core.pipeline.align import originals
-from ...core.pipeline.align.originals import EditFinder, Findings, Stored
+from ...core.pipeline.align.originals import EditFinder, Findings, Stored, edited_values
 from ...core.pipeline.align.signatures import CENTRE, Signatures, differences, signatures_of
 from ...core.pipeline.ground import Ground
 from ..ground import ground_of
@@ -141,21 +141,6 @@ class Originals:
         except QgsCsException:
             return Stored()
         return Stored(self._code, shape.asWkb().data())
-
-
-def edited_values(status: Status, offset: NDArray[np.float64]) -> dict[str, object]:
-    """The fields of a building that somebody edited with a tool that is not Review's."""
-    values: dict[str, object] = {
-        fields.DX: float(offset[0]),
-        fields.DY: float(offset[1]),
-        fields.CONFIDENCE: 1.0,
-        fields.STATUS: status.value,
-        fields.HOW: How.EDIT.value,
-        **dict.fromkeys((fields.REASON, fields.BY, fields.WHEN)),
-    }
-    if status is Status.ADDED:  # it may have come with the fields of another
-        values.update(dict.fromkeys((fields.ORIGINAL, fields.SAMPLE, fields.APPLIED)))
-    return values
 
 
 def signatures(shapes: Iterable[QgsGeometry]) -> Signatures:

@@ -16,7 +16,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...api.statuses import NO_STATUS, REMOVED, Status, WithStatus
+from ...api import fields
+from ...api.statuses import NO_STATUS, REMOVED, How, Status, WithStatus
 from ..ground import Ground
 from .signatures import CENTRE, LENGTH, SIZE, Signatures, differences, signatures_of
 
@@ -99,6 +100,21 @@ class Findings(WithStatus):
     offsets: NDArray[np.float64]
     edited: NDArray[np.bool_]
     reshaped: NDArray[np.bool_]
+
+
+def edited_values(status: Status, offset: NDArray[np.float64]) -> dict[str, object]:
+    """The fields of a building that somebody edited with a tool that is not Review's."""
+    values: dict[str, object] = {
+        fields.DX: float(offset[0]),
+        fields.DY: float(offset[1]),
+        fields.CONFIDENCE: 1.0,
+        fields.STATUS: status.value,
+        fields.HOW: How.EDIT.value,
+        **dict.fromkeys((fields.REASON, fields.BY, fields.WHEN)),
+    }
+    if status is Status.ADDED:  # it may have come with the fields of another
+        values.update(dict.fromkeys((fields.ORIGINAL, fields.SAMPLE, fields.APPLIED)))
+    return values
 
 
 class EditFinder:
