@@ -17,7 +17,7 @@ from ..settings import PLUGIN_ROOT
 PYPI = "https://pypi.org/simple"
 LOCK = PLUGIN_ROOT / "constraints-engine.txt"
 # Gigabytes to download, and on disk, for PyTorch without and with CUDA.
-_SIZES = {False: (0.4, 1.5), True: (4.2, 7.5)}
+_SIZES = {False: (0.4, 1.5), True: (4.3, 8)}
 _TURING = 7.5  # the compute capability of the GTX 16 and RTX 20 series
 _DRIVER_SECONDS = 10
 
