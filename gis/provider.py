@@ -10,6 +10,7 @@ from qgis.PyQt.QtGui import QIcon
 
 from . import algorithms
 from .algorithms.base import Algorithm
+from .output.layer_file import available_formats
 from .settings import PLUGIN_ROOT
 
 
@@ -22,6 +23,12 @@ class Provider(QgsProcessingProvider):
 
     def icon(self) -> QIcon:
         return QIcon(str(PLUGIN_ROOT / "resources" / "icons" / "roofpin.svg"))
+
+    def supportedOutputVectorLayerExtensions(self) -> list[str]:
+        return [suffix[1:] for form in available_formats() for suffix in form.suffixes]
+
+    def supportedOutputRasterLayerExtensions(self) -> list[str]:
+        return ["tif", "tiff"]
 
     def loadAlgorithms(self) -> None:
         for module in pkgutil.iter_modules(algorithms.__path__):

@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import re
 import secrets
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from .errors import OutputError
@@ -17,10 +19,19 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _NOT_ALLOWED = (errno.EACCES, errno.EPERM, errno.EROFS)
 _WINDOWS_IN_USE = (32, 33, 1224)  # sharing violation, lock violation, mapped into memory
 _ANYONE_WRITES = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+_WINDOWS_DENIED = 5
 _PROBE_BYTES = 1 << 20
+# A URL, a connection string, or one of GDAL's virtual file systems. A drive has one letter.
+_ADDRESS = re.compile(
+    r"^[a-z][\w+.-]+:|^[/\\]vsi\w+[/\\?]|(^|[\s;?&])(dbname|host|password|pwd|service)=", re.I
+)
 
 # A library's own exceptions, where it does not report a failed write as an OSError.
 Failures = tuple[type[Exception], ...]
+
+
+class WriteError(OSError):
+    """A library failed to write a draft, or the draft did not read back as it was written."""
 
 
 @contextlib.contextmanager
@@ -41,17 +52,15 @@ def drafted(path: Path, failures: Failures = ()) -> Iterator[Path]:
     An OSError or one of `failures` in the block becomes an OutputError that names its cause.
     """
     target = real_path(path)
-    # Not `mkdtemp`: on Windows its folder is the owner's alone, files that are moved out of it
-    # stay so, and it retries for ever where it may not write.
-    folder = target.with_name(f".roofpin-{secrets.token_hex(4)}")
     try:
-        refuse_read_only(target)
-        folder.mkdir(parents=True)
+        _refuse_read_only(target)
+        folder = _new_folder(target.parent)
     except OSError as error:
         raise cannot_write(path, error) from error
+    caught: Failures = (OSError, *failures)
     try:
         yield folder / target.name
-    except (OSError, *failures) as error:
+    except caught as error:
         cause = error if getattr(error, "errno", None) else _lack_of_room(folder) or error
         raise cannot_write(path, cause) from error
     finally:
@@ -64,12 +73,13 @@ def publish(draft: Path, obsolete: Iterable[Path] = ()) -> None:
     moves = {written: home / written.name for written in sorted(draft.parent.iterdir())}
     old = [path for path in dict.fromkeys([*moves.values(), *obsolete]) if os.path.lexists(path)]
     for path in old:
-        refuse_read_only(path)
+        _refuse_read_only(path)
+        if path.is_dir():  # it may hold anything
+            raise WriteError(f"there is a folder called {path.name}")
     for written, path in moves.items():
-        if path.exists() and path.is_dir() != written.is_dir():
-            code = errno.EISDIR if path.is_dir() else errno.ENOTDIR
-            raise OSError(code, os.strerror(code), str(path))
-        _flush(written)
+        if written.is_dir() and path.exists():
+            raise WriteError(f"there is a file called {path.name}")
+        flush(written)
         if path.exists():
             with contextlib.suppress(OSError):  # FAT and some shares keep no permissions
                 shutil.copymode(path, written)
@@ -97,7 +107,7 @@ def _swap(old: list[Path], moves: dict[Path, Path], aside: Path) -> None:
     shutil.rmtree(aside, ignore_errors=True)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     """A network drive may only report now that it is full."""
     if path.is_file():
         with path.open("rb+") as stream:
@@ -111,7 +121,7 @@ def _lack_of_room(folder: Path) -> OSError | None:
         largest = max(drafts, key=lambda path: path.stat().st_size, default=folder / "probe")
         with largest.open("ab") as stream:
             stream.write(os.urandom(_PROBE_BYTES))  # random, as some disks compress
-        _flush(largest)
+        flush(largest)
     except OSError as error:
         if error.errno in _NO_ROOM:
             return error
@@ -122,7 +132,7 @@ def cannot_write(path: Path | str, cause: object) -> OutputError:
     """Advises free space or another folder only where that would help."""
     reason = getattr(cause, "strerror", None) or " ".join(str(cause).split()).rstrip(".")
     code = getattr(cause, "errno", None)
-    if getattr(cause, "winerror", None) in _WINDOWS_IN_USE:
+    if code == errno.EBUSY or _held_open_on_windows(cause):
         cure = "; close it in QGIS and in other programs, or choose another name"
     elif code in _NO_ROOM or code in _NOT_ALLOWED:
         cure = "; choose a writable folder with free space"
@@ -131,12 +141,74 @@ def cannot_write(path: Path | str, cause: object) -> OutputError:
     return OutputError(f"{path} could not be written ({reason}){cure}.")
 
 
+def _held_open_on_windows(cause: object) -> bool:
+    """Moving a file onto one that is open fails as "access is denied"."""
+    code, moving = getattr(cause, "winerror", None), getattr(cause, "filename2", None)
+    return code in _WINDOWS_IN_USE or (code == _WINDOWS_DENIED and moving is not None)
+
+
+def is_address(name: Path | str) -> bool:
+    return _ADDRESS.search(str(name)) is not None
+
+
+def local_path(name: Path | str) -> Path:
+    """Refuses an address, without repeating it: it may hold a password."""
+    if is_address(name):
+        raise OutputError("RoofPin does not write to that kind of address; name a file instead.")
+    return Path(name)
+
+
 def real_path(path: Path | str) -> Path:
     """A link is written through, so that it stays a link."""
     return Path(os.path.realpath(path))
 
 
-def refuse_read_only(path: Path) -> None:
+def refuse_unwritable(paths: Sequence[Path]) -> None:
+    """For before the work. `paths` are an output and its side files."""
+    try:
+        for path in paths:
+            _refuse_read_only(path)
+        if paths[0].is_dir():
+            raise WriteError("it is a folder")
+        try_folder(real_path(paths[0]).parent)
+    except OSError as error:
+        raise cannot_write(paths[0], error) from error
+
+
+def refuse_unwritable_folder(folder: Path) -> None:
+    try:
+        try_folder(folder)
+    except OSError as error:
+        raise cannot_write(folder, error) from error
+
+
+def try_folder(folder: Path) -> None:
+    """Raises OSError unless files can be made there. On Windows, `os.access` always says yes."""
+    _new_folder(next(place for place in (folder, *folder.parents) if place.exists())).rmdir()
+
+
+def refuse_past_size_limit(size: int) -> None:
+    """Past `ulimit -f` not even a rollback can be written, so a change in place must not start."""
+    if sys.platform != "win32":
+        import resource
+
+        limit = resource.getrlimit(resource.RLIMIT_FSIZE)[0]
+        if limit != resource.RLIM_INFINITY and size > limit:
+            raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
+
+
+def _new_folder(parent: Path) -> Path:
+    # Not `mkdtemp`: on Windows its folder is the owner's alone, files that are moved out of it
+    # stay so, and it retries for ever where it may not write.
+    folder = parent / f".roofpin-{secrets.token_hex(4)}"
+    try:
+        folder.mkdir(parents=True)
+    except FileNotFoundError as error:  # a drive that is not there, or a folder such as /proc
+        raise PermissionError(errno.EACCES, error.strerror) from error
+    return folder
+
+
+def _refuse_read_only(path: Path) -> None:
     """Replacing a file needs only its folder's permission, so the file's own is checked here."""
     if path.is_file() and not (path.stat().st_mode & _ANYONE_WRITES and os.access(path, os.W_OK)):
         raise OutputError(f"{path} is read-only; choose another name.")

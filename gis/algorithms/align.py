@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import ClassVar
 
 from qgis.core import (
@@ -93,13 +92,9 @@ class AlignAlgorithm(Algorithm):
             model=self.parameterAsFile(parameters, "MODEL", context),
         )
         layer, chosen = chosen_features(self, parameters, "INPUT", context)
-        self.refuse_overwriting(layer, parameters)
         imagery = self.parameterAsRasterLayer(parameters, "IMAGERY", context)
         controls = None
         if parameters.get("CONTROL") not in (None, ""):
-            self.refuse_overwriting(
-                chosen_features(self, parameters, "CONTROL", context)[0], parameters
-            )
             controls = footprints_of(self, parameters, "CONTROL", context)
         transforms = context.transformContext()
         self._alignment = LayerAlignment(layer, imagery, options, transforms, chosen, controls)
@@ -107,8 +102,7 @@ class AlignAlgorithm(Algorithm):
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        open_sink = functools.partial(self.output_layer, parameters, context)
-        destination, summary = self._alignment.run(open_sink, feedback)
+        destination, summary = self._alignment.run(self.outputs.layer, feedback)
         feedback.pushInfo(summary.text)
         if summary.warning:
             feedback.pushWarning(summary.warning)

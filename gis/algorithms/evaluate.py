@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -15,7 +13,6 @@ from qgis.core import (
 
 from ...core.api.evaluation import FIGURES
 from ..align.evaluation import evaluate
-from ..output import staged
 from .base import Algorithm, Parameters
 from .polygons import footprints_of, polygon_source
 
@@ -40,7 +37,7 @@ class EvaluateAlgorithm(Algorithm):
         self.addParameter(QgsProcessingParameterExtent("EXTENT", "Area compared", optional=True))
         self.addParameter(
             QgsProcessingParameterFileDestination(
-                "OUTPUT", "Report", "HTML files (*.html)", optional=True
+                "OUTPUT", "Report", "HTML files (*.html *.htm)", optional=True
             )
         )
         for name, label in FIGURES.items():
@@ -57,7 +54,4 @@ class EvaluateAlgorithm(Algorithm):
     ) -> Parameters:
         id_field = self.parameterAsString(parameters, "ID_FIELD", context)
         result = evaluate(self._footprints, self._reference, id_field, self._extent, feedback)
-        if path := self.parameterAsFileOutput(parameters, "OUTPUT", context):
-            with staged(Path(path)) as draft:
-                draft.write_text(result.report, encoding="utf-8")
-        return {**result.figures, "OUTPUT": path or None}
+        return {**result.figures, "OUTPUT": self.outputs.write_report(result.report)}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -15,7 +13,6 @@ from qgis.core import (
 from ...core.api.locate_learning import RESULT, SPLITS, EvaluateLocator
 from ..engine import call_in_own_process
 from ..locate.parameters import ExampleInputs, add_model_parameters, count, read_models
-from ..output import staged
 from .base import Algorithm, Parameters, choice
 
 _METRICS = {
@@ -52,7 +49,7 @@ class EvaluateLocatorAlgorithm(Algorithm):
             QgsProcessingParameterBoolean("AS_PUBLISHED", "Follow the paper's procedure", False)
         )
         self.addParameter(
-            QgsProcessingParameterFileDestination("OUTPUT", "Report", "HTML files (*.html)")
+            QgsProcessingParameterFileDestination("OUTPUT", "Report", "HTML files (*.html *.htm)")
         )
         for name, title in _METRICS.items():
             self.addOutput(QgsProcessingOutputNumber(name, title))
@@ -65,19 +62,17 @@ class EvaluateLocatorAlgorithm(Algorithm):
     ) -> Parameters:
         view = self._examples.view
         models = read_models(self, parameters, context, view)
-        output = self.parameterAsFileOutput(parameters, "OUTPUT", context)
-        with staged(Path(output)) as draft:
-            request = EvaluateLocator(
-                self._examples.folder(feedback),
-                models,
-                view,
-                self.parameterAsEnumString(parameters, "SPLIT", context),
-                self.parameterAsInt(parameters, "LIMIT", context),
-                self.parameterAsInt(parameters, "AREA", context),
-                self.parameterAsBoolean(parameters, "AS_PUBLISHED", context),
-            )
-            evaluation = call_in_own_process(request, feedback)
-            draft.write_text(evaluation.html, encoding="utf-8")
+        request = EvaluateLocator(
+            self._examples.folder(feedback),
+            models,
+            view,
+            self.parameterAsEnumString(parameters, "SPLIT", context),
+            self.parameterAsInt(parameters, "LIMIT", context),
+            self.parameterAsInt(parameters, "AREA", context),
+            self.parameterAsBoolean(parameters, "AS_PUBLISHED", context),
+        )
+        evaluation = call_in_own_process(request, feedback)
+        output = self.outputs.write_report(evaluation.html)
         feedback.pushInfo(f"Scored {models.method.value} on {evaluation.count} examples.")
         figures = evaluation.figures[RESULT]
         return {"OUTPUT": output, **{name: figures[title] for name, title in _METRICS.items()}}

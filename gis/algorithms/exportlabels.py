@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -61,14 +59,14 @@ class ExportLabelsAlgorithm(Algorithm):
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        folder = self.parameterAsFileOutput(parameters, "OUTPUT", context)
+        folder = self.outputs.path()
         written, left_out = export_labels(
             self._footprints,
             self._imagery,
             self.parameterAsInt(parameters, "CHIP_SIZE", context),
             self.parameterAsDouble(parameters, "RESOLUTION", context),
             self.parameterAsBoolean(parameters, "SKIP_REVIEW", context),
-            Path(folder),
+            folder,
             feedback,
         )
-        return {"OUTPUT": folder, "CHIPS": written, "LEFT_OUT": left_out}
+        return {"OUTPUT": str(folder), "CHIPS": written, "LEFT_OUT": left_out}

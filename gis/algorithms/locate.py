@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import contextlib
 
 from qgis.core import (
     Qgis,
@@ -22,7 +22,6 @@ from qgis.core import (
     QgsProcessingUtils,
 )
 
-from ...core.api.errors import InputError
 from ...core.api.locate import View
 from ...core.pipeline.locate.finder import Finder
 from ...core.pipeline.locate.run import (
@@ -35,12 +34,13 @@ from ...core.pipeline.locate.run import (
     open_clicked_photo,
     parse_clicks,
 )
+from ...core.pipeline.work import Work
 from ..align.schema import new_field
 from ..engine import engine_work
 from ..footprints import Footprints
 from ..ground import extent_of
 from ..imagery import open_imagery
-from ..locate.features import STYLE, geometry_of, result_fields, write_mask
+from ..locate.features import STYLE, geometry_of, mask_of, result_fields
 from ..locate.parameters import add_model_parameters, read_models, values
 from .base import Algorithm, Parameters, choice
 
@@ -98,18 +98,11 @@ class LocateAlgorithm(Algorithm):
         imagery = self.parameterAsRasterLayer(parameters, "IMAGERY", context)
         self._imagery = open_imagery(imagery, transforms)
         footprints = self.parameterAsVectorLayer(parameters, "FOOTPRINTS", context)
-        self.refuse_overwriting(footprints, parameters)
         field = self.parameterAsString(parameters, "ID_FIELD", context)
         self._footprints = (
             None if footprints is None else Footprints(footprints, transforms, id_field=field)
         )
-        self._mask = self.parameterAsOutputLayer(parameters, "OUTPUT_MASK", context)
         self._photo = self.parameterAsFile(parameters, "PHOTO", context)
-        inputs = [Path(source).resolve() for source in (imagery.source(), self._photo)]
-        if self._mask and Path(self._mask).resolve() in inputs:
-            raise InputError("The mask would replace an input; choose another name.")
-        if self._mask and Path(self._mask).suffix.lower() not in (".tif", ".tiff"):
-            raise InputError("The mask is a GeoTIFF; give it a name that ends in .tif.")
 
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
@@ -124,19 +117,17 @@ class LocateAlgorithm(Algorithm):
             area = default_area(photo, imagery, work)
         finder = Finder(photo, imagery, area, models, self._footprints)
         count = self.parameterAsInt(parameters, "CANDIDATES", context)
-        return self._write(locate_clicks(finder, self._clicks, count, work), parameters, context)
+        return self._write(locate_clicks(finder, self._clicks, count, work), work)
 
     def postProcessAlgorithm(
         self, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        if context.willLoadLayerOnCompletion(self._outputs["OUTPUT"]):
-            layer = QgsProcessingUtils.mapLayerFromString(self._outputs["OUTPUT"], context)
+        if context.willLoadLayerOnCompletion(self._results["OUTPUT"]):
+            layer = QgsProcessingUtils.mapLayerFromString(self._results["OUTPUT"], context)
             layer.loadNamedStyle(str(STYLE))
-        return self._outputs
+        return self._results
 
-    def _write(
-        self, rows: list[Row], parameters: Parameters, context: QgsProcessingContext
-    ) -> Parameters:
+    def _write(self, rows: list[Row], work: Work) -> Parameters:
         footprints = self._footprints
         fields = result_fields(footprints.source_id_field if footprints else new_field("id", int))
         features = []
@@ -146,11 +137,14 @@ class LocateAlgorithm(Algorithm):
             feature.setAttributes(list(attributes.values()))
             features.append(feature)
         best = {f["rp_click"]: f.geometry() for f in features if f["rp_rank"] == 1}
-        crs = self._imagery.crs
-        with self.output_layer(parameters, context, fields, Qgis.WkbType.Polygon, crs) as sink:
+        mask, masked = self.outputs.optional_path("OUTPUT_MASK"), {}
+        # Both are whole before either replaces anything.
+        with contextlib.ExitStack() as writing:
+            if mask and best:
+                writing.enter_context(mask_of(best, self._imagery, work).staged(mask))
+                masked = {"OUTPUT_MASK": str(mask)}
+            layer = self.outputs.layer(fields, Qgis.WkbType.Polygon, self._imagery.crs)
+            sink = writing.enter_context(layer)
             sink.add(features)
-            self._outputs = {"OUTPUT": sink.destination}
-            if self._mask and best:
-                write_mask(Path(self._mask), best, self._imagery)
-                self._outputs["OUTPUT_MASK"] = self._mask
-        return self._outputs
+        self._results = {"OUTPUT": sink.destination, **masked}
+        return self._results

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -46,7 +44,7 @@ class TrainLocatorAlgorithm(Algorithm):
         self.add_advanced(count("SEED", "Seed"))
         add(
             QgsProcessingParameterFileDestination(
-                "OUTPUT", "Checkpoint", "Checkpoints (*.pth)", optional=True
+                "OUTPUT", "Checkpoint", "Checkpoints (*.pth *.pt *.tar)", optional=True
             )
         )
         add(
@@ -62,13 +60,10 @@ class TrainLocatorAlgorithm(Algorithm):
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        output, kept = (
-            self.parameterAsFileOutput(parameters, name, context)
-            for name in ("OUTPUT", "OUTPUT_EXAMPLES")
-        )
+        output, kept = map(self.outputs.optional_path, ("OUTPUT", "OUTPUT_EXAMPLES"))
         if not output and not kept:
             raise InputError("Name a checkpoint to write, or a folder for the examples.")
-        outputs: Parameters = {"OUTPUT_EXAMPLES": self._examples.folder(feedback, kept)}
+        outputs: Parameters = {"OUTPUT_EXAMPLES": self._examples.folder(feedback, str(kept or ""))}
         if not output:
             return outputs
         epochs, batch, seed = (
@@ -76,7 +71,7 @@ class TrainLocatorAlgorithm(Algorithm):
         )
         request = TrainLocator(
             outputs["OUTPUT_EXAMPLES"],
-            str(Path(output).absolute()),
+            str(output.absolute()),
             self._examples.view,
             self.parameterAsEnumString(parameters, "SIZE", context),
             self.parameterAsFile(parameters, "CHECKPOINT", context),
@@ -86,4 +81,4 @@ class TrainLocatorAlgorithm(Algorithm):
         )
         trained = call_in_own_process(request, feedback)
         feedback.pushInfo(trained.summary())
-        return {**outputs, "OUTPUT": output, "ACC50": trained.accuracy}
+        return {**outputs, "OUTPUT": str(output), "ACC50": trained.accuracy}

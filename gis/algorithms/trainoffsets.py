@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 from qgis.core import (
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -56,16 +54,16 @@ class TrainOffsetsAlgorithm(Algorithm):
     def execute(
         self, parameters: Parameters, context: QgsProcessingContext, feedback: QgsProcessingFeedback
     ) -> Parameters:
-        path = self.parameterAsFileOutput(parameters, "OUTPUT", context)
+        path = self.outputs.path()
         trained = train_offsets(
             self._footprints,
             self._imagery,
             self.parameterAsDouble(parameters, "RESOLUTION", context),
             self.parameterAsEnumString(parameters, "BACKBONE", context),
             self.parameterAsInt(parameters, "STEPS", context),
-            Path(path),
+            path,
             feedback,
         )
         if trained.resumed_at:
             feedback.pushInfo(f"Resumed at step {trained.resumed_at}.")
-        return {"OUTPUT": path, "ERROR_M": trained.error}
+        return {"OUTPUT": str(path), "ERROR_M": trained.error}

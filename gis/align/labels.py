@@ -6,22 +6,24 @@ import collections
 from pathlib import Path
 
 import numpy as np
-from osgeo import gdal, ogr
 from qgis.core import QgsFeedback
 
 from ...core.api import fields
 from ...core.api.align import Shapes
 from ...core.api.errors import InputError
+from ...core.api.files import staged
 from ...core.api.imagery import Patch
+from ...core.api.masks import Burn
 from ...core.api.statuses import Status
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.reading import inspect
+from ...core.pipeline.work import Work
 from ..engine import check_cancelled, engine_work
 from ..footprints import Footprints
-from ..output import cannot_write, staged
+from ..output.crs import output_crs
+from ..output.geotiff import GeoTiff
 
 FOLDERS = ("images", "masks", "confidence")
-_IN_MEMORY = "MEM" if int(gdal.VersionInfo()) >= 3_11_00_00 else "Memory"
 _UNVERIFIED = (Status.REVIEW, Status.REJECTED, Status.NO_IMAGERY)
 _SERVICE_RESOLUTION = 0.3  # metres a pixel, where the imagery has none of its own
 
@@ -62,19 +64,21 @@ def export_labels(
             for line in range(north, south + 1):
                 chips[line, column].append(row)
     wanted = sorted(c for c, held in chips.items() if not (skip_review and unverified[held].any()))
-    written = 0
+    written, crs = 0, output_crs(imagery.crs)
     with staged(folder / FOLDERS[0]) as draft:
         for number, (line, column) in enumerate(wanted, 1):
             check_cancelled(feedback)
             patch = imagery.read_pixels(np.array([column, line]) * size, size, step, work)
             held = np.array(chips[line, column])
-            layers = _layers(patch, reading.shapes[held], trust[held])
+            layers = _layers(patch, reading.shapes[held], trust[held], work)
             if layers[1].any():
                 for name, pixels in zip(FOLDERS, layers):
                     path = draft.with_name(name) / f"chip_{line}_{column}.tif"
-                    _write(path, pixels, patch, imagery.crs.toWkt())
+                    path.parent.mkdir(exist_ok=True)
+                    GeoTiff(pixels, patch.origin, patch.step, crs).write(path)
                 written += 1
             feedback.setProgress(100 * number / len(wanted))
+        check_cancelled(feedback)
         if not written:
             raise InputError(
                 "No chip is left to write; review the buildings, use smaller chips, "
@@ -83,42 +87,11 @@ def export_labels(
     return written, len(chips) - len(wanted)
 
 
-def _layers(patch: Patch, shapes: Shapes, trust: np.ndarray) -> tuple[np.ndarray, ...]:
+def _layers(patch: Patch, shapes: Shapes, trust: np.ndarray, work: Work) -> tuple[np.ndarray, ...]:
     """Image, mask and confidence as (bands, height, width). Without imagery, all are 0."""
-    canvas = _raster("MEM", "", np.full((1, *patch.pixels.shape[:2]), -1, np.float32), patch)
-    store = ogr.GetDriverByName(_IN_MEMORY).CreateDataSource("")
-    layer = store.CreateLayer("buildings")
-    layer.CreateField(ogr.FieldDefn("trust", ogr.OFTReal))
     order = np.argsort(trust)  # where two overlap, the more trusted is drawn last
-    for wkb, value in zip(shapes.split(order), trust[order].tolist()):
-        feature = ogr.Feature(layer.GetLayerDefn())
-        feature.SetGeometry(ogr.CreateGeometryFromWkb(wkb))
-        feature.SetField(0, value)
-        layer.CreateFeature(feature)
-    gdal.RasterizeLayer(canvas, [1], layer, options=["ATTRIBUTE=trust"])
-    burnt = np.frombuffer(canvas.ReadRaster(), np.float32).reshape(1, *patch.pixels.shape[:2])
+    grid = patch.pixels.shape[:2], patch.origin, patch.step
+    burnt = work.call(Burn(shapes[order], trust[order].astype(np.float32), -1, *grid))[None]
     valid = patch.pixels[..., 3] == 255
     image = patch.pixels[..., 2::-1].transpose(2, 0, 1)
     return image, ((burnt >= 0) & valid).astype(np.uint8), abs(burnt) * valid
-
-
-def _raster(driver: str, name: str, pixels: np.ndarray, patch: Patch) -> gdal.Dataset:
-    bands, height, width = pixels.shape
-    kind = gdal.GDT_Byte if pixels.dtype == np.uint8 else gdal.GDT_Float32
-    options = ["COMPRESS=DEFLATE", "ZLEVEL=1"] if driver == "GTiff" else []
-    raster = gdal.GetDriverByName(driver).Create(name, width, height, bands, kind, options)
-    (x, y), (across, down) = patch.origin, patch.step
-    raster.SetGeoTransform((x, across, 0, y, 0, down))
-    raster.WriteRaster(0, 0, width, height, pixels.tobytes())
-    return raster
-
-
-def _write(path: Path, pixels: np.ndarray, patch: Patch, crs: str) -> None:
-    path.parent.mkdir(exist_ok=True)
-    try:
-        with gdal.ExceptionMgr():
-            raster = _raster("GTiff", str(path), pixels, patch)
-            raster.SetProjection(crs)
-            raster.FlushCache()
-    except RuntimeError as error:
-        raise cannot_write(path.parents[2], error) from error

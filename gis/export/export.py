@@ -8,7 +8,6 @@ import shutil
 from contextlib import closing
 from pathlib import Path
 
-from osgeo import gdal
 from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
@@ -21,28 +20,31 @@ from qgis.core import (
     QgsVectorLayerFeatureSource,
 )
 
-from ...core.api.errors import InputError, RoofPinError
+from ...core.api.errors import InputError
+from ...core.api.fields import NAMES as ALIGN_FIELDS
+from ...core.api.fields import is_result
+from ...core.api.files import staged
 from ..align.record import reference_to
 from ..engine import check_cancelled
 from ..footprints import Footprints
+from ..locate.features import FIELD_NAMES as LOCATE_FIELDS
 from ..output import refuse_replacing, vector_file
-from .choice import Choice, request_for
+from ..output.layer_file import available_formats
+from .choice import Choice, is_located, request_for
 
-_FORMATS = {
-    ".gpkg": ("GeoPackage", "GPKG"),
-    ".shp": ("Shapefile", "ESRI Shapefile"),
-    ".geojson": ("GeoJSON", "GeoJSON"),
-    ".fgb": ("FlatGeobuf", "FlatGeobuf"),
-    ".parquet": ("GeoParquet", "Parquet"),
-}
 _MASK = "rp_mask"
 
 
 def formats() -> dict[str, str]:
     """The suffix and name of each format that this GDAL writes."""
-    return {
-        suffix: name for suffix, (name, driver) in _FORMATS.items() if gdal.GetDriverByName(driver)
-    }
+    return {form.suffixes[0]: form.name for form in available_formats()}
+
+
+def _our_fields(fields: QgsFields) -> tuple[str, ...]:
+    """An analyst's own field may begin with `rp_` too."""
+    if is_result(fields.names()):
+        return ALIGN_FIELDS
+    return LOCATE_FIELDS if is_located(fields) else ()
 
 
 class Export:
@@ -59,20 +61,20 @@ class Export:
         table: str | None = None,
     ) -> None:
         """`table` names the layer within a GeoPackage, whose other layers stay."""
-        if path.suffix.lower() not in formats():
-            raise InputError(f"End the file's name in one of {', '.join(formats())}.")
         refuse_replacing(layer, path, table)
         self._layer = Footprints(layer, context)
         self._source = QgsVectorLayerFeatureSource(layer)
         self._path, self._table, self._choice = path, table, choice
         self._crs = crs if crs is not None and crs.isValid() else layer.crs()
+        ours = _our_fields(layer.fields())
         self._kept = [
             index
             for index, name in enumerate(layer.fields().names())
-            if with_rp_fields or not name.lower().startswith("rp_")
+            if with_rp_fields or name.lower() not in ours
         ]
         self._home = Path(reference_to(layer).path).parent
         self._new_masks: list[Path] = []
+        self.notes: list[str] = []  # after the run, what the format could not hold as it was
 
     def run(self, feedback: QgsFeedback | None = None) -> tuple[str, int]:
         """The written layer's source, and how many features it has."""
@@ -91,7 +93,7 @@ class Export:
         mask_at, count = layer.fields.lookupField(_MASK), 0
         features = closing(self._source.getFeatures(request_for(self._choice, layer.fields)))
         form = (kept_fields, layer.wkb_type, self._crs, layer.context, self._table, layer.key_field)
-        with features as chosen, vector_file(self._path, *form) as sink:
+        with features as chosen, vector_file(self._path, *form, feedback=feedback) as sink:
             for feature in chosen:
                 check_cancelled(feedback)
                 values = feature.attributes()
@@ -105,6 +107,7 @@ class Export:
                     feedback.setProgress(100 * count / layer.count)
             if not count:
                 raise InputError(f"{layer.name} has no such features; choose others to export.")
+        self.notes = sink.notes
         return sink.destination, count
 
     def _reproject(self, feature: QgsFeature, transform: QgsCoordinateTransform) -> None:
@@ -129,15 +132,10 @@ class Export:
         if mask.suffix.lower() != ".tif" or not mask.is_file():
             raise InputError(f"The mask {mask} is missing; restore it, or clear its {_MASK} field.")
         copy = self._path.parent / f"{self._path.stem}_masks" / mask.name
-        try:
-            if not copy.exists():
-                copy.parent.mkdir(exist_ok=True)
-                self._new_masks.append(copy)
-                shutil.copyfile(mask, copy)
-            elif not filecmp.cmp(mask, copy, shallow=False):
-                raise InputError(f"{copy} exists and is another mask; export under another name.")
-        except OSError as error:
-            raise RoofPinError(
-                f"{copy} could not be written ({error.strerror}); choose another folder."
-            ) from error
+        if not copy.exists():
+            with staged(copy) as draft:
+                shutil.copyfile(mask, draft)
+            self._new_masks.append(copy)
+        elif not filecmp.cmp(mask, copy, shallow=False):
+            raise InputError(f"{copy} exists and is another mask; export under another name.")
         return copy.relative_to(self._path.parent).as_posix()

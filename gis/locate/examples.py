@@ -21,6 +21,7 @@ from qgis.core import (
 
 from ...core.api.align import Translate
 from ...core.api.errors import InputError
+from ...core.api.files import staged
 from ...core.api.locate import TROGEO_RESOLUTION, TROGEO_TILE_METRES, View
 from ...core.api.locate_learning import EXAMPLES_VERSION, MANIFEST, Sighting, StoreTile
 from ...core.pipeline.extent import Extent
@@ -30,7 +31,6 @@ from ...core.pipeline.work import Work
 from ..engine import engine_work
 from ..footprints import Footprints
 from ..ground import extent_of
-from ..output import staged
 from .results import photo_path
 
 _VALIDATION_SHARE = 0.15
@@ -95,6 +95,7 @@ def write_examples(
         if not entries:
             raise InputError(f"None of the objects lies on {imagery.name}; check both layers' CRS.")
         manifest.write_text(json.dumps({"version": EXAMPLES_VERSION, "examples": entries}))
+        work.check()
     return len(entries)
 
 

@@ -2,28 +2,28 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
 import numpy as np
-from osgeo import gdal, ogr
 from qgis.core import (
-    QgsCoordinateReferenceSystem,
     QgsField,
     QgsFields,
     QgsGeometry,
     QgsRectangle,
 )
 
-from ...core.api.errors import RoofPinError
+from ...core.api.align import Shapes
+from ...core.api.masks import Burn
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.locate.finder import Candidate
 from ...core.pipeline.locate.run import FIELD_TYPES
+from ...core.pipeline.work import Work
 from ..align.schema import new_field
 from ..ground import extent_of
-from ..output import staged
+from ..output.crs import output_crs
+from ..output.geotiff import GeoTiff
 from ..settings import PLUGIN_ROOT
 
 STYLE = PLUGIN_ROOT / "resources" / "styles" / "locate.qml"
+FIELD_NAMES = (*FIELD_TYPES, "rp_src_id", "rp_mask")
 _MASK_PIXELS = 16_384  # to a side at most
 _MASK_MARGIN = 4
 
@@ -45,8 +45,8 @@ def geometry_of(candidate: Candidate) -> QgsGeometry:
     return shape
 
 
-def write_mask(path: Path, shapes: dict[int, QgsGeometry], imagery: Imagery) -> None:
-    """A GeoTIFF on the imagery's pixel grid: each shape's number inside it, and no data outside."""
+def mask_of(shapes: dict[int, QgsGeometry], imagery: Imagery, work: Work) -> GeoTiff:
+    """On the imagery's pixel grid: each shape's number inside it, and no data outside."""
     box = QgsRectangle(next(iter(shapes.values())).boundingBox())
     for shape in shapes.values():
         box.combineExtentWith(shape.boundingBox())
@@ -59,29 +59,8 @@ def write_mask(path: Path, shapes: dict[int, QgsGeometry], imagery: Imagery) -> 
     first = np.floor(([box.xMinimum(), box.yMaximum()] - corner) / step) - _MASK_MARGIN
     last = np.ceil(([box.xMaximum(), box.yMinimum()] - corner) / step) + _MASK_MARGIN
     (left, top), (columns, rows) = corner + first * step, (last - first).astype(int).tolist()
-    kind = gdal.GDT_Byte if max(shapes) < 256 else gdal.GDT_UInt16
-    with staged(path) as draft, gdal.ExceptionMgr():
-        try:
-            raster = gdal.GetDriverByName("MEM").Create("", columns, rows, 1, kind)
-            raster.SetGeoTransform((left, step[0], 0, top, 0, step[1]))
-            raster.SetProjection(
-                imagery.crs.toWkt(QgsCoordinateReferenceSystem.WktVariant.WKT_PREFERRED_GDAL)
-            )
-            raster.GetRasterBand(1).SetNoDataValue(0)
-            for number, shape in shapes.items():
-                _burn(raster, shape, number)
-            options = ["COMPRESS=DEFLATE"]
-            gdal.GetDriverByName("GTiff").CreateCopy(str(draft), raster, 1, options).FlushCache()
-        except RuntimeError as error:
-            raise RoofPinError(
-                f"{path} could not be written; choose a writable folder with free space."
-            ) from error
-
-
-def _burn(raster: gdal.Dataset, shape: QgsGeometry, value: int) -> None:
-    source = ogr.GetDriverByName("GPKG").CreateDataSource(":memory:")
-    layer = source.CreateLayer("shape", raster.GetSpatialRef())
-    feature = ogr.Feature(layer.GetLayerDefn())
-    feature.SetGeometry(ogr.CreateGeometryFromWkb(bytes(shape.asWkb())))
-    layer.CreateFeature(feature)
-    gdal.RasterizeLayer(raster, [1], layer, burn_values=[value])
+    grid = (float(left), float(top)), (float(step[0]), float(step[1]))
+    outlines = Shapes.of([shape.asWkb().data() for shape in shapes.values()])
+    numbers = np.array(list(shapes), np.uint8 if max(shapes) < 256 else np.uint16)
+    pixels = work.call(Burn(outlines, numbers, 0, (rows, columns), *grid))
+    return GeoTiff(pixels[None], *grid, output_crs(imagery.crs), no_data=0)

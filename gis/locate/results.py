@@ -19,11 +19,13 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ...core.api.errors import InputError, RoofPinError
+from ...core.api.output.layer_file import LayerFile
 from ...core.pipeline.locate.finder import Candidate, Finder, Finding
 from ...core.pipeline.locate.run import field_values
 from ..align.schema import new_field
+from ..engine import engine_work
 from ..output import vector_file
-from .features import STYLE, geometry_of, result_fields, write_mask
+from .features import FIELD_NAMES, STYLE, geometry_of, mask_of, result_fields
 
 IS_MASK = "roofpin/mask"  # a custom property of the mask layers
 _TABLE = "located"
@@ -54,7 +56,6 @@ class Results:
         layer = self._shown(finder)
         photo = Path(finder.photo.path)
         mask = Path(f"{self.path.stem}_masks", f"{photo.stem}_{uuid.uuid4().hex[:8]}.tif")
-        write_mask(self.path.parent / mask, {1: geometry_of(candidate)}, finder.imagery)
         values = {
             **field_values(
                 finder, finding, candidate, self.photos().count(photo.resolve()) + 1, rank
@@ -69,14 +70,15 @@ class Results:
         fields = layer.fields()
         known = {fields.lookupField(n): v for n, v in values.items() if fields.lookupField(n) >= 0}
         feature = QgsVectorLayerUtils.createFeature(layer, shape, known)
-        # Past the edit buffer, so that it is on disk at once and the analyst's edits stay theirs.
-        saved, added = layer.dataProvider().addFeatures([feature])
-        if not saved:
-            (self.path.parent / mask).unlink()
-            raise RoofPinError(
-                f"The result could not be added to {self.path} "
-                f"({layer.dataProvider().lastError()}); choose another results file."
-            )
+        picture = mask_of({1: geometry_of(candidate)}, finder.imagery, engine_work(None))
+        with picture.staged(self.path.parent / mask):
+            # Past the edit buffer, so that it is saved at once and the analyst's edits stay theirs.
+            saved, added = layer.dataProvider().addFeatures([feature])
+            if not saved:
+                raise RoofPinError(
+                    f"The result could not be added to {self.path} "
+                    f"({layer.dataProvider().lastError()}); choose another results file."
+                )
         layer.updateExtents()
         layer.triggerRepaint()
         self._show_mask(self.path.parent / mask)
@@ -91,7 +93,7 @@ class Results:
             path, _, rest = layer.source().partition("|layername=")
             if Path(path) == self.path and rest.split("|")[0] in ("", _TABLE) and layer.isValid():
                 return layer
-        if self._open() is None:
+        if not LayerFile(self.path, _TABLE).exists():
             fields = result_fields(new_field("rp_src_id", str), new_field("rp_mask", str))
             crs, context = finder.imagery.crs, self._project.transformContext()
             with vector_file(self.path, fields, Qgis.WkbType.MultiPolygon, crs, context, _TABLE):
@@ -127,4 +129,4 @@ def has_own_fields(layer: QgsVectorLayer) -> bool:
     """Whether the analyst has added fields for a form to ask about."""
     keys = layer.primaryKeyAttributes()
     names = layer.fields().names()
-    return any(not name.startswith("rp_") and i not in keys for i, name in enumerate(names))
+    return any(name not in FIELD_NAMES and i not in keys for i, name in enumerate(names))

@@ -24,6 +24,11 @@ class Database:
             cursor.execute(statement, values)
             return cursor.fetchall() if cursor.description else None
 
+    def address(self, table, user="owner"):
+        """As Processing takes it for an output."""
+        connection = f"dbname='postgres' host={self._folder} port=5432 user='{user}'"
+        return f"""postgres://{connection} password='hunter2' table="public"."{table}" (geom)"""
+
     def layer(self, table, key, user="owner"):
         uri = QgsDataSourceUri()
         uri.setConnection(self._folder, "5432", "postgres", user, "")

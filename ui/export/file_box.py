@@ -109,7 +109,8 @@ class FileBox(QGroupBox):
             return
 
         def report(written: tuple[str, int]) -> None:
-            self.outcome.setText(f"Wrote {written[1]:,} features to {path.name}.")
+            wrote = f"Wrote {written[1]:,} features to {path.name}."
+            self.outcome.setText(" ".join([wrote, *export.notes]))
             self.outcome.setToolTip(str(path.parent))
 
         if self._may_replace(path, table or path.stem):

@@ -1,0 +1,1 @@
+"""What both front ends share when they write a layer."""

@@ -1,0 +1,22 @@
+"""Where a tool puts its features."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Callable
+
+from qgis.core import QgsFeature
+
+
+@dataclass
+class Sink:
+    """
+    Attributes:
+        add: takes a batch of features, and raises if one is refused.
+        destination: what opens the layer, once the block that gave this sink has ended.
+        notes: by then, a sentence for each thing that the output could not hold as it was.
+    """
+
+    add: Callable[[list[QgsFeature]], None]
+    destination: str = ""
+    notes: list[str] = field(default_factory=list)
