@@ -1,5 +1,6 @@
 import pytest
 from hypothesis import settings
+from osgeo import ogr
 from qgis.core import QgsApplication
 
 from roofpin.gis.engine import ENGINE
@@ -22,6 +23,12 @@ def _provider(qgis_app):
 @pytest.fixture(scope="session")
 def _real_data():
     require_data()
+
+
+@pytest.fixture(autouse=True)
+def _curves():
+    """pyogrio switches them off in the GDAL that it shares with QGIS here."""
+    ogr.SetNonLinearGeometriesEnabledFlag(True)
 
 
 @pytest.fixture(scope="session")
