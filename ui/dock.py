@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import html
+import threading
 from concurrent.futures import Future, wait
 from typing import Any, Callable
 
-from qgis.core import Qgis, QgsApplication, QgsProcessingFeedback, QgsProxyProgressTask
+from qgis.core import Qgis, QgsApplication, QgsProcessingFeedback, QgsTask
 from qgis.gui import QgsDockWidget, QgsScrollArea
-from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
     QFrame,
@@ -26,6 +26,22 @@ from ..gis.background import Feedback, Relay, Worker
 _UNLOADING_SECONDS = 2  # that cancelled work gets to clear up
 
 
+class _Listing(QgsTask):
+    """Stands for a task in QGIS's list. QGIS's own proxy would announce the end of each."""
+
+    def __init__(self, title: str, feedback: Feedback) -> None:
+        super().__init__(title, QgsTask.Flag.CanCancel | QgsTask.Flag.Silent)
+        self.over, self._feedback = threading.Event(), feedback
+        feedback.progressChanged.connect(self.setProgress, Qt.ConnectionType.DirectConnection)
+
+    def run(self) -> bool:
+        return self.over.wait()
+
+    def cancel(self) -> None:
+        self._feedback.cancel()
+        super().cancel()
+
+
 class Task(QObject):
     """Work that the analyst can follow and cancel, in its dock and in QGIS's list of tasks."""
 
@@ -36,9 +52,7 @@ class Task(QObject):
         self.title, self.feedback = title, Feedback()
         self.future: Future[Any]
         self._worker, self._relay = Worker(), Relay()
-        self._listing = QgsProxyProgressTask(title, True)
-        self._listing.canceled.connect(self.feedback.cancel)
-        self.feedback.progressChanged.connect(self._list_progress)
+        self._listing = _Listing(title, self.feedback)
         self._relay.failed.connect(self._end)
 
     def start(self, work: Callable[[QgsProcessingFeedback], Any]) -> None:
@@ -55,14 +69,9 @@ class Task(QObject):
         self._relay.drop()
         self._release()
 
-    def _list_progress(self, percent: float) -> None:
-        if not sip.isdeleted(self._listing):  # QGIS deletes one that is cancelled in its queue
-            self._listing.setProxyProgress(percent)
-
     def _release(self) -> None:
         self._worker.close()
-        if not sip.isdeleted(self._listing):
-            self._listing.finalize(True)
+        self._listing.over.set()
 
     def _end(self, _: object) -> None:
         self._release()
