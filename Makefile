@@ -4,7 +4,7 @@ PYTHON ?= $(RUN) python
 BENCH ?= $(patsubst tests/benchmarks/bench_%.py,%,$(sort $(wildcard tests/benchmarks/bench_*.py)))
 GUI ?= $(patsubst tests/gui/scenario_%.py,%,$(sort $(wildcard tests/gui/scenario_*.py)))
 
-.PHONY: env demo test gui-test lint bench package check-cuda
+.PHONY: env demo test gui-test lint bench package wheel check-cuda
 
 env:
 	@python3 scripts/environment.py
@@ -34,5 +34,8 @@ check-cuda:
 
 package:
 	python3 scripts/package.py
+
+wheel:
+	$(RUN) python -m hatchling build -t wheel
 
 -include checks.mk

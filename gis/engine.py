@@ -33,8 +33,6 @@ from .feedback import reporter_for
 from .interpreter import engine_python, start_program
 from .settings import PLUGIN_ROOT
 
-# By default glibc returns each large array to the system, and pays in page faults for the next.
-_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(160 << 20)}
 _START_SECONDS = 60  # for Python and NumPy to load; torch may take as long as it needs
 _SAVING_SECONDS = 30
 _OUTPUT_LINES_KEPT = 100
@@ -57,7 +55,7 @@ class _Process:
     def __init__(self, use_gpu: bool) -> None:
         launcher = PLUGIN_ROOT / "core" / "engine" / "launch.py"
         self._python, pipe = engine_python(), subprocess.PIPE
-        variables = _ALLOCATOR if use_gpu else {**_ALLOCATOR, "CUDA_VISIBLE_DEVICES": "-1"}
+        variables = {} if use_gpu else {"CUDA_VISIBLE_DEVICES": "-1"}
         command = [str(self._python), "-I", str(launcher)]
         try:
             self.popen = start_program(command, variables, stdin=pipe, stdout=pipe, stderr=pipe)

@@ -1,111 +1,108 @@
-"""Run the engine on the GPU and on the CPU, check that they agree, and time both.
+"""Run the library from files to file on the GPU and on the CPU, compare them, and time both.
 
-Run by `make check-cuda`. It needs only the packages of requirements-engine.txt.
+Run by `make check-cuda`. It needs the library's packages, and no QGIS.
 """
 
+import multiprocessing
+import os
 import sys
 import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import cv2
+import geopandas
 import numpy as np
+import rasterio
 import shapely
-import torch
+from numpy.typing import NDArray
 
-from ..core.align import service as align
-from ..core.align.outlines import centres
-from ..core.api import locate as api
-from ..core.api.align import Evidence, Guide, Measure, Search, Shapes, Solve
-from ..core.api.imagery import Patch
+from .. import align_to_file, locate_to_file
 from ..core.engine.device import CPU, best_device, device_name
-from ..core.engine.job import Job
-from ..core.locate import service as locate
-from ..core.locate.windows import as_patch, window_of
-from .town import CORNER, Town, make_town
+from .town import CORNER, EPSG, make_town
 
-_TILES, _THREADS = 24, 8
-_METRES = np.eye(2)
-
-
-def patch_of(town: Town) -> Patch:
-    top_left = CORNER[0], CORNER[1] + len(town.image) * town.resolution
-    pixels = cv2.cvtColor(town.image, cv2.COLOR_RGB2BGRA)
-    return Patch(pixels, top_left, (town.resolution, -town.resolution), (0, 0), _METRES)
+_COPIES = {"auto": 5, "paper": 1, "correlation": 1}  # of the town, along each side
+_PHOTO_SIZE, _PHOTO_TURN = (640, 480), 35  # pixels and degrees
+_AGREEMENT_METRES, _LEAST_AGREEING = 0.25, 0.9
+Outcome = tuple[NDArray[np.float64], str]  # (n, 2) places in metres, and the speed in words
 
 
-def aligned(method: str, tiles: int, job: Job) -> tuple[np.ndarray, str]:
-    """One town, repeated as the tiles of a layer."""
-    town = make_town(blocks=(6, 9) if method == "auto" else (2, 2), resolution=0.5)
-    search, count = Search(method, 15, town.resolution), town.rows.max() + 1
-    footprints = town.displaced(town.leaning_offsets())
-    shapes = Shapes.of(shapely.to_wkb(footprints).tolist())
-    measure = Measure(patch_of(town), shapes, town.rows, search, Guide.absent(count))
-    align.measure(measure, job)
+def write_image(path: Path, image: NDArray[np.uint8], resolution: float) -> Path:
+    height, width, bands = image.shape
+    top = CORNER[1] + height * resolution
+    transform = rasterio.transform.from_origin(CORNER[0], top, resolution, resolution)
+    with rasterio.open(path, "w", "GTiff", width, height, bands, EPSG, transform, "uint8") as file:
+        file.write(image.transpose(2, 0, 1))
+    return path
 
-    places = np.column_stack([2000 * np.arange(tiles), np.zeros(tiles)])
-    copies = np.concatenate([town.displaced(town.leaning_offsets() + place) for place in places])
-    groups = np.concatenate([town.rows + tile * count for tile in range(tiles)])
-    positions = np.pad(centres(copies)[np.unique(groups, return_index=True)[1]], ((0, 0), (0, 1)))
-    layer, total = Shapes.of(shapely.to_wkb(copies).tolist()), tiles * count
-    started = time.perf_counter()
-    with ThreadPoolExecutor(min(_THREADS, torch.get_num_threads())) as threads:
-        evidence = Evidence.concatenate(
-            list(threads.map(align.measure, [measure] * tiles, [job] * tiles))
-        )
-    unknown, to_ground = Guide.absent(total), np.tile(_METRES, (total, 1, 1))
-    request = Solve(
-        layer, groups, to_ground, positions, evidence, unknown.mean, unknown, search, 0.5, 15
+
+def aligned(method: str, folder: Path) -> Outcome:
+    town, copies = make_town(blocks=(6, 9), resolution=0.5), _COPIES[method]
+    imagery = write_image(folder / "town.tif", np.tile(town.image, (copies, copies, 1)), 0.5)
+    size, offsets = np.multiply(town.image.shape[1::-1], town.resolution), town.leaning_offsets()
+    shapes = np.concatenate(
+        [town.displaced(offsets + size * at) for at in np.ndindex(copies, copies)]
     )
-    offsets = align.solve(request, job).offsets
-    return offsets, f"{len(copies) / (time.perf_counter() - started):,.0f} buildings/s"
+    geopandas.GeoDataFrame(geometry=shapes, crs=EPSG).to_file(folder / "footprints.gpkg")
+    for _ in ("cold", "warm"):
+        started = time.perf_counter()
+        align_to_file(folder / "footprints.gpkg", imagery, folder / "aligned.gpkg", method=method)
+    speed = f"{len(shapes) / (time.perf_counter() - started):,.0f} buildings/s"
+    return geopandas.read_file(folder / "aligned.gpkg")[["rp_dx_m", "rp_dy_m"]].to_numpy(), speed
 
 
-def located(job: Job) -> tuple[np.ndarray, str]:
+def located(folder: Path) -> Outcome:
     """Clicks on the roofs in a turned cut-out of the town."""
     town = make_town(blocks=(2, 3))
-    patch = as_patch(town.image, town.resolution)
-    middle = np.array(town.image.shape[1::-1]) / 2
-    turn = cv2.getRotationMatrix2D(middle.tolist(), 35, 1.2)
-    turn[:, 2] += 256 - middle
-    roofs = (centres(town.roofs) - patch_of(town).origin) / patch_of(town).step
-    clicks = [c for c in roofs @ turn[:, :2].T + turn[:, 2] if abs(c - 256).max() < 200]
-    with tempfile.TemporaryDirectory() as folder:
-        photo, models = str(Path(folder) / "photo.png"), api.Models()
-        cv2.imwrite(photo, cv2.warpAffine(town.image, turn, (512, 512))[..., ::-1])
-        area = (0, -2 * middle[1], 2 * middle[0], 0)
-        search = api.PhotoSearch(photo, api.View.DRONE, api.Camera(), None, patch, area, models)
-        key = locate.prepare(api.Prepare(search), job)
-        points, times = [], []
-        for click in clicks:
-            started = time.perf_counter()
-            found = locate.click(api.Click(key, tuple(click), 1), job)
-            leads = found.ranked if found else ()
-            patches = tuple(window_of(patch, lead.window) for lead in leads)
-            outlines = locate.outline(api.DrawOutlines(leads, patches, models, 1), job)
-            times.append(time.perf_counter() - started)
-            points.append(shapely.from_wkb(outlines[0].wkb).centroid.coords[0])
-    return np.array(points) * town.resolution, f"{1000 * np.median(times):.0f} ms a warm click"
+    imagery = write_image(folder / "town.tif", town.image, town.resolution)
+    middle = np.divide(town.image.shape[1::-1], 2)
+    to_photo = cv2.getRotationMatrix2D(middle, _PHOTO_TURN, 1.5)
+    to_photo[:, 2] += np.divide(_PHOTO_SIZE, 2) - middle
+    photo = cv2.warpAffine(town.image, to_photo, _PHOTO_SIZE)
+    cv2.imwrite(str(folder / "photo.png"), photo[..., ::-1])
+    roofs = (
+        shapely.get_coordinates(shapely.point_on_surface(town.roofs)) - CORNER
+    ) / town.resolution
+    clicks = (roofs * [1, -1] + [0, len(town.image)]) @ to_photo[:, :2].T + to_photo[:, 2]
+    clicks = clicks[(abs(clicks / _PHOTO_SIZE - 0.5) < 0.4).all(axis=1)]
+
+    def click(points: NDArray[np.float64]) -> geopandas.GeoDataFrame:
+        output = folder / "located.gpkg"
+        return locate_to_file(folder / "photo.png", points.tolist(), imagery, output, view="drone")
+
+    click(clicks[:1])
+    started, found = time.perf_counter(), click(clicks)
+    speed = f"{1000 * (time.perf_counter() - started) / len(clicks):.0f} ms a warm click"
+    best = found[found["rp_rank"] == 1].set_index("rp_click").centroid.get_coordinates()
+    return best.reindex(range(1, len(clicks) + 1)).to_numpy(), speed
+
+
+def on_cpu(check: Callable[[Path], Outcome], folder: Path) -> Outcome:
+    """In a new process, since this one has already chosen its device."""
+    spawning = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, spawning) as process:
+        return process.submit(check, folder).result()
 
 
 def main() -> int:
-    checks: dict[str, Callable[[Job], tuple[np.ndarray, str]]] = {
-        "Align, auto": lambda job: aligned("auto", _TILES, job),
-        "Align, paper": lambda job: aligned("paper", 1, job),
-        "Align, correlation": lambda job: aligned("correlation", 1, job),
+    checks: dict[str, Callable[[Path], Outcome]] = {
+        **{f"Align, {method}": partial(aligned, method) for method in _COPIES},
         "Locate, matching and SAM 2.1": located,
     }
-    device, agreed = best_device(), []
+    device, agreeing = best_device(), []
+    os.environ["CUDA_VISIBLE_DEVICES"] = "-1"  # only new processes read it
     for name, check in checks.items():
-        (expected, cpu_speed), (found, speed) = check(Job(CPU)), check(Job(device))
-        agreed.append(np.mean(np.hypot(*(found - expected).T) < 0.25))
-        print(f"{name}: {agreed[-1]:.1%} agree within 0.25 m")
+        with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+            (expected, cpu_speed), (found, speed) = on_cpu(check, Path(first)), check(Path(second))
+        agreeing.append(np.mean(np.hypot(*(found - expected).T) < _AGREEMENT_METRES))
+        print(f"{name}: {agreeing[-1]:.1%} agree within {_AGREEMENT_METRES} m")
         print(f"  CPU: {cpu_speed}; {device_name(device)}: {speed}")
     if device == CPU:
         print("No working CUDA device was found, so the CPU was compared with itself.")
-    return int(device == CPU or min(agreed) < 0.9)
+    return int(device == CPU or min(agreeing) < _LEAST_AGREEING)
 
 
 if __name__ == "__main__":

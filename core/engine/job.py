@@ -14,6 +14,7 @@ from ..api.memory import is_out_of_memory
 from .device import CPU, GPU, best_device, is_cuda_fault
 
 Result = TypeVar("Result")
+ALL_CORES = torch.get_num_threads()  # before any thread has changed its count
 _GPU_IS_FULL = "The GPU ran out of memory, so the CPU does the work, which takes longer."
 
 

@@ -27,7 +27,8 @@ class Server:
         from .device import GPU
 
         self._gpu = GPU
-        self._runner = ThreadRunner(torch.get_num_threads(), owns_process=True)
+        self._runner = ThreadRunner(torch.get_num_threads())
+        self._runner.own_process()
         self._calls: dict[int, Call[Any]] = {}
 
     def receive(self, message: Ask | Cancel) -> None:

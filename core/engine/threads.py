@@ -3,6 +3,7 @@
 import functools
 import gc
 import importlib
+import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from typing import Any
 from ..api.engine import Answer, Progress, Request
 from ..api.memory import naming_lack_of_memory
 from ..pipeline.work import Call
+from .allocator import keep_freed_memory
 
 _MOST_PARALLEL_REQUESTS = 8
 Report = Callable[[float, str], None]
@@ -22,15 +24,22 @@ Warn = Callable[[str], None]
 class ThreadRunner:
     """Libraries are imported by the first request that needs them, so its caller can work on.
 
-    `cores` is how many to use. A runner that `owns_process` may tune the garbage collector.
+    `cores` is how many to use; by default, as many as torch would.
     """
 
-    def __init__(self, cores: int, owns_process: bool = False) -> None:
-        self._cores, self._owns_process = cores, owns_process
-        self._parallel = ThreadPoolExecutor(min(cores, _MOST_PARALLEL_REQUESTS))
+    def __init__(self, cores: int | None = None) -> None:
+        self._cores, self._owns_process = cores, False
+        self._parallel = ThreadPoolExecutor(
+            min(cores or os.cpu_count() or 1, _MOST_PARALLEL_REQUESTS)
+        )
         self._queues: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(1))
         self._services: dict[str, ModuleType] = {}
         self._importing = threading.Lock()
+
+    def own_process(self) -> None:
+        """Tune the allocator and the garbage collector, which a library has no right to."""
+        self._owns_process = True
+        keep_freed_memory()
 
     def submit(
         self, request: Request[Answer], report: Report | None = None, warn: Warn | None = None
@@ -53,9 +62,9 @@ class ThreadRunner:
         self, request: Request[Any], cancelled: threading.Event, report: Report, warn: Warn
     ) -> Any:
         handler = self._service(request.service).HANDLERS[type(request)]
-        from .job import Job, run_within_memory, use_cores  # it imports torch
+        from .job import ALL_CORES, Job, run_within_memory, use_cores  # it imports torch
 
-        use_cores(1 if request.parallel else self._cores)
+        use_cores(1 if request.parallel else self._cores or ALL_CORES)
         job = Job(cancelled=cancelled, report=report, warn=warn)
         return run_within_memory(functools.partial(handler, request), job)
 

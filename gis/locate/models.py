@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from ...core.api.errors import InputError
-from ...core.api.locate import Method, Models, Segmenter, View
+from ...core.api.locate import Models, Segmenter, View
 from ...core.api.models import DINOV2, SAM2, HubModel
+from ...core.pipeline.locate.models import models_for
 from ...core.pipeline.locate.run import AUTO
 from ..settings import Setting
 
 CHECKPOINTS = {view: Setting(f"locate/checkpoint_{view.value}") for view in View}
-CHECKPOINT_LINKS = {
-    View.DRONE: "https://drive.google.com/file/d/1YlWTVGiWNGEEb0b_4rU6RIqSQhLg5FX1/view",
-    View.GROUND: "https://drive.google.com/file/d/1MDEpopjDWDpfbDd2Co0osCoWVAcEiGeN/view",
-}
 SAM_FILE = Setting("locate/sam_file")
 FOLDERS = {DINOV2: Setting("locate/dinov2_folder"), SAM2: Setting("locate/sam2_folder")}
 
@@ -24,21 +20,15 @@ def choose_models(
     segmenter: Segmenter = Segmenter.SAM2,
     sam_checkpoint: str = "",
 ) -> Models:
-    """What is not given comes from the settings. `auto` is TROGeo if it has a checkpoint."""
-    checkpoint = checkpoint or CHECKPOINTS[view].get()
-    if method == Method.TROGEO.value and not checkpoint:
-        raise InputError(
-            f"TROGeo needs a checkpoint for {view.value} photos; download it from "
-            f"{CHECKPOINT_LINKS[view]}, or use the method 'match'."
-        )
-    use_trogeo = bool(checkpoint) and method != Method.MATCH.value
+    """What is not given comes from the settings."""
     remembered = SAM_FILE if segmenter is Segmenter.SAM else FOLDERS[SAM2]
-    return Models(
-        method=Method.TROGEO if use_trogeo else Method.MATCH,
-        checkpoint=checkpoint if use_trogeo else "",
-        segmenter=segmenter,
-        sam_checkpoint=sam_checkpoint or remembered.get(),
-        features_folder=FOLDERS[DINOV2].get(),
+    return models_for(
+        view,
+        method,
+        checkpoint or CHECKPOINTS[view].get(),
+        segmenter,
+        sam_checkpoint or remembered.get(),
+        FOLDERS[DINOV2].get(),
     )
 
 

@@ -15,6 +15,7 @@ from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
 from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLabel, QPushButton
 
 from ...core.api.locate import Method, Models, Segmenter, View
+from ...core.pipeline.locate.models import CHECKPOINT_LINKS
 from ...gis.footprints import Footprints
 from ...gis.locate import models
 from ...gis.locate.results import IS_MASK, Results
@@ -173,7 +174,7 @@ def _linked(text: str) -> QLabel:
     """`{drone}` and `{ground}` become links to the checkpoints."""
     links = {
         view.value: f'<a href="{url}">{view.value} photos</a>'
-        for view, url in models.CHECKPOINT_LINKS.items()
+        for view, url in CHECKPOINT_LINKS.items()
     }
     label = QLabel(text.format(**links))
     label.setOpenExternalLinks(True)

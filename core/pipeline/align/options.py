@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from ...api.align import LARGEST_MAX_SHIFT
+from ...api.align import LARGEST_MAX_SHIFT, METHODS
 from ...api.errors import InputError
 
 MOVES = ("each", "together")
@@ -22,6 +22,9 @@ class Options:
     model: str = ""
 
     def __post_init__(self) -> None:
+        for value, known in ((self.method, METHODS), (self.move, MOVES)):
+            if value not in known:
+                raise InputError(f"{value} is not known; choose one of {', '.join(known)}.")
         if not 0 < self.max_shift <= LARGEST_MAX_SHIFT:
             raise InputError(
                 f"The largest shift must be above 0 and at most {LARGEST_MAX_SHIFT:g} m; "

@@ -21,7 +21,7 @@ _FEWEST_PIXELS_ACROSS = 3
 _SERVICE_RESOLUTION = 0.25  # metres
 _LEAST_REACH = 15.0  # metres
 _REGION_GROUPS = 20_000  # solved at once, which bounds the engine's memory
-_REGION_HALO = 300.0  # metres of neighbours around a region
+NEIGHBOURHOOD_METRES = 300.0  # within which buildings inform each other
 
 
 class Scene:
@@ -119,8 +119,8 @@ def _regions(
         before = along < middle
         if (own & before).any():
             for side, near in (
-                (before, along < middle + _REGION_HALO),
-                (~before, along > middle - _REGION_HALO),
+                (before, along < middle + NEIGHBOURHOOD_METRES),
+                (~before, along > middle - NEIGHBOURHOOD_METRES),
             ):
                 yield from _regions(positions, rows[near], (own & side)[near])
             return

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...api.align import Solution
 from ...api.statuses import DECIDED, OPEN, Reason, Status
@@ -42,10 +43,16 @@ class Summary:
     to_review: int
 
 
-def summarise(solution: Solution, options: Options) -> Summary:
+def summarise(
+    solution: Solution, options: Options, census: NDArray[np.int_] | None = None
+) -> Summary:
+    """Where `solution` is only a sample, `census` has the true count for each status code."""
     together = options.move == "together"
     counts = {words: int(solution.has(*statuses).sum()) for statuses, words in _WORDS.items()}
-    parts = [f"{count:,} {words}" for words, count in counts.items() if count]
+    totals = counts
+    if census is not None:
+        totals = {words: census[[s.code for s in each]].sum() for each, words in _WORDS.items()}
+    parts = [f"{count:,} {words}" for words, count in totals.items() if count]
     judged = solution.has(*OPEN)
     moved = solution.offsets[judged & solution.offsets.any(axis=1)]
     east, north = np.median(moved, axis=0).tolist() if len(moved) else (0.0, 0.0)
@@ -62,4 +69,4 @@ def summarise(solution: Solution, options: Options) -> Summary:
             "raise the largest shift, or check that the imagery shows this place "
             "and is free of cloud."
         )
-    return Summary(", ".join(parts), warning, (east, north), counts["to review"])
+    return Summary(", ".join(parts), warning, (east, north), int(totals["to review"]))

@@ -1,0 +1,50 @@
+"""Starting a local cluster, or reaching the user's own."""
+
+import contextlib
+import logging
+from collections.abc import Iterator
+
+import dask
+from distributed import Client, LocalCluster
+
+from ...api.errors import InputError
+
+_LOOPBACK = "127.0.0.1"
+_CONNECT_SECONDS = 15
+_LOCAL_SETTINGS = {
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+    "distributed.worker.profile.enabled": False,
+}
+
+
+@contextlib.contextmanager
+def connect(workers: int | None, scheduler: str | None) -> Iterator[Client]:
+    """One of the two is given."""
+    if scheduler is not None:
+        try:
+            client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at {scheduler}; check the address and that it runs."
+            ) from error
+        with client:
+            yield client
+        return
+    with (
+        dask.config.set(_LOCAL_SETTINGS),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host=_LOOPBACK,
+            # Keys made for this run alone: whoever reaches a scheduler can run code on it.
+            security=True,
+            # Dask always opens an HTTP port; this one serves no page.
+            dashboard_address=f"{_LOOPBACK}:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,  # a part cannot spill to disk, so pausing it would only stall it
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client

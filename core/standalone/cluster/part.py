@@ -1,0 +1,90 @@
+"""Aligning one part of a layer, informed by a halo of its neighbours."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet
+from numpy.typing import NDArray
+
+from ...pipeline.align.options import Options
+from ...pipeline.align.result import Result
+from ...pipeline.align.run import align_scene
+from ...pipeline.align.scene import NEIGHBOURHOOD_METRES, Scene
+from ...pipeline.extent import Extent
+from ...pipeline.imagery import Imagery
+from ...pipeline.sources import FootprintSource
+from ...pipeline.work import Work
+from ..footprints import TableFootprints
+from ..vectors import ID, Layer
+from .cutting import BOUNDS, middles
+
+_USUAL_TERRACE = 100.0  # metres by which joined buildings may run past a cut at no extra cost
+
+
+def align_part(
+    layer: Layer,
+    copy: Path,
+    core: Extent | None,
+    imagery: Imagery,
+    options: Options,
+    controls: FootprintSource | None,
+    work: Work,
+) -> tuple[TableFootprints, Result]:
+    """The features that the part with this `core` owns, and their result.
+
+    `copy` is the sorted copy of the layer. Buildings that share walls all belong to the part that
+    holds the first of them, so the window grows until it shows the whole of each such group.
+    """
+    window = core and _buffered(core, NEIGHBOURHOOD_METRES + _USUAL_TERRACE, imagery)
+    while True:
+        footprints, bounds = _read(layer, copy, window)
+        scene = Scene(footprints.read(imagery.crs, work), imagery, options, work)
+        group_of = scene.layout.group_of
+        if core is None or window is None:
+            owned = np.arange(len(bounds))
+            break
+        inside = _holds(core, middles(bounds))
+        owned = np.flatnonzero(inside[_first_of_group(group_of)])
+        involved = np.isin(group_of, group_of[inside & (group_of >= 0)])
+        if not involved.any():
+            break
+        needed = _buffered(Extent.around(bounds[involved]), NEIGHBOURHOOD_METRES, imagery)
+        if Extent.around([window, needed]) == window:
+            break
+        window = _buffered(Extent.around([window, needed]), NEIGHBOURHOOD_METRES, imagery)
+    result = align_scene(scene, controls, work)
+    return TableFootprints(layer, footprints.table.take(owned)), result[owned]
+
+
+def _read(
+    layer: Layer, copy: Path, window: Extent | None
+) -> tuple[TableFootprints, NDArray[np.float64]]:
+    """The features that touch a window, or those without a place, by id, and their bounds."""
+    west, south, east, north = map(pc.field, BOUNDS)
+    wanted = west.is_nan()
+    if window is not None:
+        across = (east >= window.west) & (west <= window.east)
+        wanted = across & (north >= window.south) & (south <= window.north)
+    table = pa.parquet.read_table(copy, filters=wanted, use_threads=False).sort_by(ID)
+    bounds = np.column_stack([table[name] for name in BOUNDS])
+    return TableFootprints(layer, table.drop_columns(list(BOUNDS))), bounds
+
+
+def _holds(core: Extent, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """A point on a cut belongs to one side only."""
+    return np.logical_and.reduce((points >= core[:2]) & (points < core[2:]), axis=1)
+
+
+def _first_of_group(group_of: NDArray[np.int_]) -> NDArray[np.int_]:
+    """For each row, the first row of its group; itself if it has none."""
+    _, first, place = np.unique(group_of, return_index=True, return_inverse=True)
+    return np.where(group_of >= 0, first[place], np.arange(len(group_of)))
+
+
+def _buffered(area: Extent, metres: float, imagery: Imagery) -> Extent:
+    """By at least `metres` wherever it lies on the imagery. It may be endless."""
+    corners = np.reshape(area, (2, 2)).clip(imagery.extent[:2], imagery.extent[2:])
+    units = metres / np.min([imagery.ground.metres_per_unit(*at) for at in corners], axis=0)
+    return Extent.around([area[:2] - units, area[2:] + units])

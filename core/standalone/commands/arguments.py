@@ -1,0 +1,37 @@
+"""What the subcommands' parsers share."""
+
+import argparse
+import enum
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+
+
+def add_command(
+    commands: Commands, name: str, run: Callable[..., None], description: str, *aliases: str
+) -> argparse.ArgumentParser:
+    """`run` gets the options that were given, so the defaults are the library's own.
+
+    The first line of `description` stands in the list of commands.
+    """
+    parser = commands.add_parser(
+        name,
+        aliases=aliases,
+        help=description.partition("\n")[0],
+        description=description,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError("give a whole number from 0")
+    return int(text)
+
+
+def choices(enumeration: type[enum.Enum]) -> list[str]:
+    return [member.value for member in enumeration]
