@@ -191,7 +191,7 @@ def tie_a_street_photo(analyst, dock, scene, house, street):
     click_photo(analyst, dock, street.click_on(house))
     analyst.canvas.zoomToFeatureExtent(QgsRectangle(*dock.picker.candidates[0].extent.buffered(50)))
     analyst.screenshot("5-street")
-    assert dock.picker.candidates[0].record == scene.number_of(house)
+    assert dock.picker.candidates[0].source_id == scene.number_of(house)
     analyst.click(dock.picker.accept)
     form = dock.form
     assert form.isVisible()
