@@ -1,10 +1,12 @@
 """What both tools ask of polygons: which pixels they cover, and how well two of them agree."""
 
+from typing import TypeAlias
+
 import numpy as np
 import shapely
 from numpy.typing import ArrayLike, NDArray
 
-Geometries = shapely.Geometry | NDArray[np.object_]
+Geometries: TypeAlias = shapely.Geometry | NDArray[np.object_]
 
 
 def iou(first: Geometries, second: Geometries) -> NDArray[np.float64]:

@@ -96,7 +96,7 @@ def _moved_back(result: pa.Table, crs: CRS) -> NDArray[np.object_]:
     offsets, counts = numbers_in(result, fields.DX, fields.DY), shapely.get_num_coordinates(shapes)
     rows = np.flatnonzero(offsets.any(axis=1) & (counts > 0))
     to_ground, _ = Ground(PyprojProjection(crs)).survey(first_vertices(shapes[rows]))
-    shifts = np.linalg.solve(to_ground, -offsets[rows, :, None])[..., 0]
+    shifts = np.linalg.solve(to_ground, -offsets[rows, :, None])[..., 0].astype(float)
     shapes[rows] = translated(shapes[rows], shifts)
     return shapely.to_wkb(shapes, flavor="iso")
 

@@ -1,5 +1,6 @@
 """`roofpin.locate` and `roofpin.locate_to_file`."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,10 @@ from ..api.locate import Point, Segmenter
 from ..pipeline.extent import Extent
 from ..pipeline.locate import run
 from ..pipeline.locate.finder import Finder
+from ..pipeline.locate.masks import burn_mask
 from ..pipeline.locate.models import models_for
 from .footprints import FootprintsLike, load_footprints
+from .masks import check_mask, staged_mask
 from .rasters import open_raster
 from .results import ARROW_TYPES, as_frame
 from .saving import check_destination, save
@@ -49,13 +52,31 @@ def locate(
 
 
 def locate_to_file(
-    photo: str | Path, clicks: Clicks, imagery: str | Path, output: str | Path, **options: Any
+    photo: str | Path,
+    clicks: Clicks,
+    imagery: str | Path,
+    output: str | Path,
+    *,
+    output_mask: str | Path | None = None,
+    **options: Any,
 ) -> geopandas.GeoDataFrame:
-    """As `locate`, but the result is also written to `output`, whole or not at all."""
+    """As `locate`, but the result is also written to `output`, whole or not at all.
+
+    `output_mask` is a GeoTIFF, with each click's number inside its first outline.
+    """
     check_destination(output, photo, imagery, options.get("footprints"))
+    if output_mask:
+        check_mask(Path(output_mask), photo, imagery)
     table, crs = _locate(photo, clicks, imagery, **options)
-    save(output, table.to_reader(), crs, "Polygon")
-    return as_frame(table, crs)
+    found = as_frame(table, crs)
+    best = found[found["rp_rank"] == 1].set_index("rp_click").geometry
+    with contextlib.ExitStack() as writing:  # both are whole before either replaces anything
+        if output_mask and len(best):
+            with working(progress=False) as work, open_raster(imagery) as pixels:
+                mask = burn_mask(best.to_wkb().to_dict(), Extent(*best.total_bounds), pixels, work)
+            writing.enter_context(staged_mask(Path(output_mask), mask, crs))
+        save(output, table.to_reader(), crs, "Polygon")
+    return found
 
 
 def _locate(

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import geopandas
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute
 import shapely
@@ -50,7 +51,8 @@ def _moved(footprints: TableFootprints, result: Result) -> pa.ChunkedArray:
     moves = result.moves.any(axis=1)
     shapes = footprints.geometries[moves]
     shifter = Shifter(result, Ground(PyprojProjection(footprints.layer.crs)))
-    shapes = translated(shapes, shifter.shifts(result[moves], first_vertices(shapes)))
+    shifts = shifter.shifts(result[np.flatnonzero(moves)], first_vertices(shapes))
+    shapes = translated(shapes, shifts)
     wkb = pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.binary())
     return pyarrow.compute.replace_with_mask(footprints.table[GEOMETRY], moves, wkb)
 

@@ -23,19 +23,18 @@ from qgis.core import (
 
 from ...core.api.errors import OutputError
 from ...core.api.files import local_path, refuse_unwritable_folder, staged
+from ...core.api.output.formats import GEOTIFF_SIDE_ENDINGS, GEOTIFF_SUFFIXES
 from ...core.api.output.inputs import check_files, same_file
 from ...core.api.output.layer_file import LayerFile
 from ..engine import check_cancelled
 from ..output import Sink, vector_file
 from ..output.destinations import Destination, Scratch, destination_of
-from ..output.geotiff import SIDE_ENDINGS
 from ..output.postgis import PostgisTable
 from ..output.scratch import scratch_layer
 from ..output.sources import Inputs
 
 Parameters = dict[str, Any]
 _TRAINING_ENDINGS = (".resume", ".best")  # of the files that training keeps beside its output
-_GEOTIFF_SUFFIXES = (".tif", ".tiff")
 
 
 def inputs_of(
@@ -82,7 +81,7 @@ class Outputs:
                 self._add_layer(algorithm, parameters, name, inputs)
             elif definition.type() == "rasterDestination":
                 text = algorithm.parameterAsOutputLayer(parameters, name, context)
-                self._add_file(definition, text, _GEOTIFF_SUFFIXES, SIDE_ENDINGS, inputs)
+                self._add_file(definition, text, GEOTIFF_SUFFIXES, GEOTIFF_SIDE_ENDINGS, inputs)
             elif definition.type() == "fileDestination":
                 text = algorithm.parameterAsFileOutput(parameters, name, context)
                 suffixes = re.findall(r"\*(\.\w+)", definition.fileFilter())

@@ -11,13 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 from osgeo import gdal
 
-from ...core.api.files import WriteError, drafted, publish, real_path
+from ...core.api.files import WriteError, drafted, publish
 from ...core.api.output.crs import OutputCrs, Point
+from ...core.api.output.formats import geotiff_side_files
 from .crs import same_crs, spatial_reference, wkt_of
 from .gdal_errors import raising_gdal_errors
 
-# Left beside a replaced GeoTIFF, these would show the old one, or move the new one.
-SIDE_ENDINGS = (".aux.xml", ".ovr", ".msk")
 _TYPES = {"uint8": gdal.GDT_Byte, "uint16": gdal.GDT_UInt16, "float32": gdal.GDT_Float32}
 
 
@@ -41,7 +40,7 @@ class GeoTiff:
         with drafted(path) as draft:
             self.write(draft)
             yield
-            publish(draft, [Path(f"{real_path(path)}{ending}") for ending in SIDE_ENDINGS])
+            publish(draft, geotiff_side_files(path))
 
     def write(self, draft: Path) -> None:
         self._create(draft)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..errors import OutputError
+from ..files import real_path
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,13 @@ GEOJSON = FileFormat(
 FLATGEOBUF = FileFormat("FlatGeobuf", "FlatGeobuf", (".fgb",))
 GEOPARQUET = FileFormat("GeoParquet", "Parquet", (".parquet",), holds_curves=False, holds_m=False)
 FORMATS = (GEOPACKAGE, SHAPEFILE, GEOJSON, FLATGEOBUF, GEOPARQUET)
+GEOTIFF_SUFFIXES = (".tif", ".tiff")
+# Left beside a replaced GeoTIFF, these would show the old one, or move the new one.
+GEOTIFF_SIDE_ENDINGS = (".aux.xml", ".ovr", ".msk")
+
+
+def geotiff_side_files(path: Path) -> list[Path]:
+    return [Path(f"{real_path(path)}{ending}") for ending in GEOTIFF_SIDE_ENDINGS]
 
 
 def format_of(path: Path) -> FileFormat:

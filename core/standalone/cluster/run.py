@@ -94,7 +94,8 @@ def _align_parts(run: ClusterRun, client: Client, work: Work) -> Cuts:
     left = [number for number in range(len(cuts.cores)) if not run.folder.part(number).exists()]
     if len(left) < len(cuts.cores):
         work.reporter.inform(f"Going on with {len(left):,} of {len(cuts.cores):,} parts left.")
-    work, warned = work.stage("Finding roofs", 0, 1), set()
+    work = work.stage("Finding roofs", 0, 1)
+    warned: set[str] = set()
     tasks = as_completed(loop=client.loop)
     for number in left:
         tasks.add(

@@ -39,6 +39,7 @@ def add_commands(commands: Commands) -> None:
     add("--candidates", type=count, metavar="N", help=f"the most for each click ({CANDIDATES})")
     add("--footprints", metavar="FILE", help="rp_src_id names the one that a candidate falls on")
     add("--id-field", metavar="FIELD", help="of the footprints; else their primary key")
+    add("--output-mask", metavar="FILE", help="a GeoTIFF with each click's number in its outline")
 
 
 def _run(**options: Any) -> None:

@@ -6,6 +6,7 @@ import zipfile
 
 import geopandas
 import pytest
+import rasterio
 
 from roofpin.core.standalone.commands.main import main
 from support.command import COMMAND
@@ -48,10 +49,15 @@ def test_the_wheel_aligns(installed, sample, tmp_path):
 
 def test_the_wheel_locates(installed, tmp_path):
     scene, output = make_scene(tmp_path), tmp_path / "found.geojson"
-    run = installed("locate", scene.photo, scene.imagery, output, "--clicks", clicks(scene.click))
+    options = "--clicks", clicks(scene.click), "--output-mask", tmp_path / "mask.tif"
+    run = installed("locate", scene.photo, scene.imagery, output, *options)
     assert run.returncode == 0, run.stderr
     assert run.stdout.splitlines()[-1].startswith("Click 1: found")
-    assert geopandas.read_file(output).geometry[0].contains(scene.roof.point_on_surface())
+    outline = geopandas.read_file(output).geometry[0]
+    assert outline.contains(scene.roof.point_on_surface())
+    with rasterio.open(tmp_path / "mask.tif") as mask:
+        assert mask.read().sum() * mask.res[0] ** 2 == pytest.approx(outline.area, rel=0.05)
+        assert list(mask.sample(outline.point_on_surface().coords)) == [1]
 
 
 def test_without_dask_the_extra_is_named(installed, sample, tmp_path):
@@ -87,6 +93,7 @@ def test_a_terminal_gets_a_progress_bar(sample, tmp_path):
         ("align {footprints}", "required"),
         ("locate missing.jpg {imagery} out.gpkg --clicks 1,2", "missing.jpg"),
         ("locate missing.jpg {imagery} out.gpkg --clicks here", "x,y;x,y"),
+        ("locate a.jpg {imagery} out.gpkg --clicks 1,2 --output-mask {imagery}", "would replace"),
         ("evaluate missing report.html", "missing"),
     ],
 )
