@@ -5,12 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-import numpy as np
-from numpy.typing import NDArray
-
 from .extent import Extent
+from .pixels.raster import PixelRequest, Plane, Raster
 from .reading import Reading
-from .work import Work
+from .work import Reporter, Work
 
 Crs = Any  # a front end's own object for a CRS, which the pipeline only hands back to it
 
@@ -43,17 +41,11 @@ class FootprintSource(Protocol):
 
 
 class PixelSource(Protocol):
-    """
-    Attributes:
-        pixel: (2,) width and height of a pixel in CRS units; None for a service.
-        zoom_levels: a tile service's pixel sizes in CRS units; empty for other imagery.
-    """
+    """It only reads. What counts as imagery is decided in `pixels/`."""
 
     name: str
     projection: Projection
-    extent: Extent
-    pixel: NDArray[np.float64] | None
-    zoom_levels: Sequence[float]
+    raster: Raster
 
-    def draw(self, area: Extent, out: NDArray[np.uint8]) -> None:
-        """Fill (rows, columns, 4) blue, green, red and alpha with an area inside `extent`."""
+    def read(self, request: PixelRequest, reporter: Reporter) -> list[Plane]:
+        """A plane for each band asked for. It gives up at once when the reporter is cancelled."""

@@ -10,11 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .extent import Extent
+from .pixels.raster import Plane
 
 MERCATOR_WIDTH = 2 * math.pi * 6_378_137
 MANY_TILES = 500
 TILE = 256  # pixels
 _PLAIN_SHARE = 0.85  # of a placeholder's pixels have one colour; the rest are its words
+_PLAIN_RIM_SHARE = 0.9  # of those around its edge
+_INSET = 2  # pixels, which leaves out a frame
 
 
 @dataclass(frozen=True)
@@ -44,12 +47,17 @@ class Download:
         )
 
 
-def blank_placeholders(pixels: NDArray[np.uint8]) -> None:
-    """Make "no imagery here" tiles transparent. `pixels` holds whole tiles."""
-    for top in range(0, pixels.shape[0], TILE):
-        for left in range(0, pixels.shape[1], TILE):
-            tile = pixels[top : top + TILE, left : left + TILE]
-            colours = tile[::4, ::4].copy().view(np.uint32)
-            # A photograph has noise, even of a plain roof.
-            if np.unique(colours, return_counts=True)[1].max() > _PLAIN_SHARE * colours.size:
-                tile[:] = 0
+def placeholders(planes: list[Plane]) -> NDArray[np.bool_]:
+    """The pixels of "no imagery here" tiles, in (rows, columns) bands that hold whole tiles."""
+    found = np.zeros(planes[0].shape, bool)
+    for top in range(0, found.shape[0], TILE):
+        for left in range(0, found.shape[1], TILE):
+            tile = np.s_[top : top + TILE, left : left + TILE]
+            colours = np.stack([plane[tile][_INSET::4, _INSET::4] for plane in planes], axis=-1)
+            if not colours.size:
+                continue
+            # A photograph has noise. If a roof is too bright for that, its edge leaves the tile.
+            plain = (colours == np.median(colours, axis=(0, 1))).all(axis=-1)
+            rim = np.concatenate([*plain[[0, -1]], *plain[:, [0, -1]].T])
+            found[tile] = plain.mean() > _PLAIN_SHARE and rim.mean() > _PLAIN_RIM_SHARE
+    return found

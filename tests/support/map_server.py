@@ -1,14 +1,17 @@
 """XYZ tiles and WMS maps of a GeoTIFF, served from a process of their own on the loopback.
 
 The first part of a tile's path chooses a behaviour: `good`; `flaky`, where each tile fails the
-first time; `broken`, where every other column always fails; or `patchy`, where the western half
-of the raster is a "no imagery here" placeholder.
+first time; `patchy`, where the western half of the raster is a "no imagery here" placeholder; or one
+of `ODD_COLUMNS`, which says what every other column gets. Under `file` lies the GeoTIFF itself, and
+under `stalled` a copy whose pixels never come.
 """
 
 import contextlib
 import subprocess
 import sys
+import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import cv2
@@ -16,6 +19,15 @@ import numpy as np
 from osgeo import gdal
 
 HALF_WORLD = 20037508.342789244
+PAGE = b"<html><body>Please sign in.</body></html>"
+ODD_COLUMNS = {
+    "broken": (500, "text/html", PAGE),
+    "absent": (404, "text/html", PAGE),
+    "empty": (204, "image/png", b""),
+    "page": (200, "text/html", PAGE),
+    "disguised": (200, "image/png", PAGE),
+}
+HEADER_BYTES = 1 << 16
 CAPABILITIES = """<?xml version="1.0"?>
 <WMS_Capabilities version="1.3.0" xmlns="http://www.opengis.net/wms"
   xmlns:xlink="http://www.w3.org/1999/xlink"><Service><Name>WMS</Name></Service><Capability>
@@ -55,8 +67,6 @@ def main(path):
         if behaviour == "flaky" and (zoom, column, row) not in failed:
             failed.add((zoom, column, row))
             return None
-        if behaviour == "broken" and column % 2:
-            return None
         side = 2 * HALF_WORLD / 2**zoom
         left, top = column * side - HALF_WORLD, HALF_WORLD - row * side
         if behaviour == "patchy" and left < (extent[0] + extent[2]) / 2:
@@ -69,23 +79,45 @@ def main(path):
             address = urlsplit(self.path)
             query = {key.upper(): value for key, value in parse_qsl(address.query)}
             if query.get("REQUEST") == "GetCapabilities":
-                return self.reply("text/xml", CAPABILITIES.format(*extent, port=port).encode())
+                return self.reply(200, "text/xml", CAPABILITIES.format(*extent, port=port).encode())
             if "BBOX" in query:
                 bounds = [float(value) for value in query["BBOX"].split(",")]
                 image = draw(bounds, int(query["WIDTH"]), int(query["HEIGHT"]))
             else:
                 behaviour, *numbers = address.path.strip("/").split("/")
+                if behaviour in ("file", "stalled"):
+                    return self.send_file(numbers[0], behaviour == "stalled")
+                if behaviour in ODD_COLUMNS and int(numbers[1]) % 2:
+                    return self.reply(*ODD_COLUMNS[behaviour])
                 image = tile(behaviour, *map(int, numbers))
             if image is None:
-                return self.send_error(404 if behaviour == "flaky" else 500)
-            return self.reply("image/png", cv2.imencode(".png", image)[1].tobytes())
+                return self.send_error(404)
+            return self.reply(200, "image/png", cv2.imencode(".png", image)[1].tobytes())
 
-        def reply(self, kind, body):
-            self.send_response(200)
+        do_HEAD = do_GET
+
+        def send_file(self, name, stalls):
+            if name != Path(path).name:
+                return self.send_error(404)
+            data = Path(path).read_bytes()
+            if "Range" not in self.headers:
+                return self.reply(200, "image/tiff", data)
+            first, last = map(int, self.headers["Range"].removeprefix("bytes=").split("-"))
+            if stalls and last >= HEADER_BYTES:
+                threading.Event().wait()
+            part = data[first : last + 1]
+            where = f"bytes {first}-{first + len(part) - 1}/{len(data)}"
+            return self.reply(206, "image/tiff", part, where)
+
+        def reply(self, status, kind, body, where=None):
+            self.send_response(status)
+            if where:
+                self.send_header("Content-Range", where)
             self.send_header("Content-Type", kind)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body)
+            if self.command == "GET":
+                self.wfile.write(body)
 
         def log_message(self, *_):
             pass

@@ -1,0 +1,1 @@
+"""The sources of pixels in QGIS. They only read."""
