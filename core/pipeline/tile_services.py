@@ -49,13 +49,12 @@ class Download:
 
 def placeholders(planes: list[Plane]) -> NDArray[np.bool_]:
     """The pixels of "no imagery here" tiles, in (rows, columns) bands that hold whole tiles."""
-    found = np.zeros(planes[0].shape, bool)
-    for top in range(0, found.shape[0], TILE):
-        for left in range(0, found.shape[1], TILE):
+    rows, columns = planes[0].shape
+    found = np.zeros((rows, columns), bool)
+    for top in range(0, rows - _INSET, TILE):
+        for left in range(0, columns - _INSET, TILE):
             tile = np.s_[top : top + TILE, left : left + TILE]
             colours = np.stack([plane[tile][_INSET::4, _INSET::4] for plane in planes], axis=-1)
-            if not colours.size:
-                continue
             # A photograph has noise. If a roof is too bright for that, its edge leaves the tile.
             plain = (colours == np.median(colours, axis=(0, 1))).all(axis=-1)
             rim = np.concatenate([*plain[[0, -1]], *plain[:, [0, -1]].T])

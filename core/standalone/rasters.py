@@ -82,7 +82,7 @@ class DatasetPixels:
         }
         # rasterio reads bands together only if they are of one type.
         together = [numbers] if len(set(dataset.dtypes)) == 1 else [[n] for n in numbers]
-        planes = {}
+        planes: dict[int, Plane] = {}
         try:
             for some in together:
                 planes.update(zip(some, dataset.read(some, out_dtype=request.dtype, **how)))

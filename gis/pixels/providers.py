@@ -13,6 +13,7 @@ from qgis.core import (
     QgsRasterBlockFeedback,
     QgsRasterDataProvider,
     QgsRasterLayer,
+    QgsRasterRenderer,
     QgsRectangle,
 )
 
@@ -38,7 +39,7 @@ class ProviderPixels:
         self.projection = projection
         self._provider = provider = layer.dataProvider().clone()
         shown, extent = shown_bands(layer), layer.extent()
-        self._renderer = None if shown else layer.renderer().clone()
+        self._renderer: QgsRasterRenderer = None if shown else layer.renderer().clone()
         if self._renderer is not None:
             self._renderer.setOpacity(1)
             self._renderer.setInput(provider)
@@ -103,7 +104,7 @@ class ProviderPixels:
         self, request: PixelRequest, feedback: QgsRasterBlockFeedback
     ) -> dict[int, Plane] | None:
         kind = Qgis.DataType.Byte if request.dtype is np.uint8 else Qgis.DataType.Float32
-        planes = {}
+        planes: dict[int, Plane] = {}
         for number in request.bands:
             block = self._provider.block(
                 number, self._area(request), *request.shape[::-1], feedback

@@ -1,9 +1,9 @@
 """XYZ tiles and WMS maps of a GeoTIFF, served from a process of their own on the loopback.
 
 The first part of a tile's path chooses a behaviour: `good`; `flaky`, where each tile fails the
-first time; `patchy`, where the western half of the raster is a "no imagery here" placeholder; or one
-of `ODD_COLUMNS`, which says what every other column gets. Under `file` lies the GeoTIFF itself, and
-under `stalled` a copy whose pixels never come.
+first time; `patchy`, where the western half of the raster is a "no imagery here" placeholder; or
+one of `ODD_COLUMNS`, which says what every other column gets. Under `file` lies the GeoTIFF itself,
+and under `stalled` a copy whose pixels never come.
 """
 
 import contextlib

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import reduce
+from typing import Callable, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -85,15 +86,8 @@ class Bands:
             block.valid[placeholders(block.values)] = False
         if (start <= low).all() and (stop >= high).all():
             return block.part(low - start, high - start)
-        padded, start, stop, corner = (
-            self._nothing(high - low),
-            *np.clip([start, stop], low, high),
-            start,
-        )
-        inner, found = (
-            padded.part(start - low, stop - low),
-            block.part(start - corner, stop - corner),
-        )
+        padded, shared = self._nothing(high - low), np.clip([start, stop], low, high)
+        inner, found = padded.part(*(shared - low)), block.part(*(shared - start))
         for target, plane in zip([*inner.values, inner.valid], [*found.values, found.valid]):
             target[:] = plane
         return padded
@@ -101,7 +95,9 @@ class Bands:
     def sample(self, reporter: Reporter) -> Block:
         """Pixels from all over the raster, which do not depend on what else is read."""
         numbers = (*self._colours, *self._opaque)
-        return self._decoded(self._sample(numbers, reporter))
+        return self._decoded(
+            self._sample(numbers, lambda band: bool(band.min() < band.max()), reporter)
+        )
 
     def is_no_data(self, colour: NDArray[np.float64]) -> bool:
         return not self._has_data([np.full((1, 1), value) for value in colour]).any()
@@ -114,7 +110,7 @@ class Bands:
         if number in self._colours:
             self._has_false_alpha = True
             return
-        (alpha,) = self._sample((number,), reporter)
+        (alpha,) = self._sample((number,), lambda band: bool(band.any()), reporter)
         full = float(np.nanmax(alpha, initial=0)) or 255
         seen = alpha[alpha > _ALPHA_EXTREMES * full]
         if np.sum(seen > (1 - _ALPHA_EXTREMES) * full) >= _LEAST_OPAQUE_SHARE * seen.size:
@@ -154,8 +150,13 @@ class Bands:
         fitting = [by for by in _JPEG_REDUCTIONS if by <= scale.min()]
         return fitting[0] if fitting and max(raster.size) >= _SMALLEST_REDUCED_JPEG else 1
 
-    def _sample(self, numbers: tuple[int, ...], reporter: Reporter) -> list[Plane]:
-        """Where a view of the whole would take decoding all of it, patches stand in for one."""
+    def _sample(
+        self, numbers: tuple[int, ...], tells: Callable[[Plane], bool], reporter: Reporter
+    ) -> list[Plane]:
+        """Where a view of the whole would take decoding all of it, patches stand in for one.
+
+        `tells` says whether the first band of a patch shows anything.
+        """
         if not self.raster.has_overviews and self._size.prod() > _MOST_DECODED_FOR_SAMPLE:
             side = np.minimum(self._size, _SAMPLE_SIDE).astype(int)
             patches = [
@@ -163,9 +164,7 @@ class Bands:
                 for corner in lattice(self._size, side, _SAMPLE_LATTICE)
             ]
             # They can miss imagery that covers little of its raster.
-            varied = sum(bool(patch[0].min() < patch[0].max()) for patch in patches)
-            opaque = len(numbers) == 1 and numbers != self._colours and np.any(patches)
-            if opaque or varied >= _LEAST_SAMPLED_PATCHES:
+            if sum(tells(patch[0]) for patch in patches) >= _LEAST_SAMPLED_PATCHES:
                 return [np.concatenate(planes) for planes in zip(*patches)]
         shrinking = math.sqrt(self._size.prod() / _SAMPLE_PIXELS)
         size = np.ceil(self._size / max(shrinking, 1)).astype(int)
@@ -192,7 +191,7 @@ class Bands:
         values = planes[: len(self._colours)]
         valid = self._has_data(values)
         for plane, least in zip(planes[len(values) :], self._opaque.values()):
-            valid &= plane >= math.floor(least) if least > 1 else plane >= least
+            valid &= plane >= least
         if (palette := self.raster.palette) is not None:
             indices = values[0].astype(np.intp)
             *values, alpha = (np.take(column, indices, mode="clip") for column in palette.T)
@@ -246,9 +245,10 @@ def _pooled(block: Block, looks: NDArray[np.int_]) -> Block:
     """The mean of each `looks` columns and rows, which is valid where they all are."""
     across, down = looks.tolist()
 
-    def total(plane: NDArray[np.generic], dtype: type) -> NDArray[np.float32]:
-        rows = sum((plane[row::down] for row in range(1, down)), plane[::down].astype(dtype))
-        return sum(rows[:, column::across] for column in range(across))  # type: ignore[return-value]
+    def total(plane: Plane, dtype: type) -> Plane:
+        """By strides, which is many times quicker than summing over short axes."""
+        rows: Plane = reduce(np.add, (plane[row::down].astype(dtype) for row in range(down)))
+        return reduce(np.add, (rows[:, column::across] for column in range(across)))
 
     count = across * down
     if block.values[0].dtype == np.uint8:
@@ -258,4 +258,4 @@ def _pooled(block: Block, looks: NDArray[np.int_]) -> Block:
     else:
         with np.errstate(over="ignore", invalid="ignore"):
             means = [total(plane, np.float32) / count for plane in block.values]
-    return Block(means, total(block.valid, np.uint8) == count)
+    return Block(means, total(block.valid.view(np.uint8), np.uint8) == count)

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ..work import Reporter
 from .bands import Bands, Block, lattice
 from .masks import regions, widened
+from .raster import Plane
 from .stretch import WHITE, Stretch
 
 CELL = 4  # pixels along the side of the squares that regions are made of
@@ -52,7 +53,7 @@ class _Fill:
     level: NDArray[np.float64]
     is_declared: bool
 
-    def near(self, values: list[NDArray[np.generic]], levels: int) -> NDArray[np.bool_]:
+    def near(self, values: list[Plane], levels: int) -> NDArray[np.bool_]:
         found = np.ones(values[0].shape, bool)
         for plane, value, reach in zip(values, self.colour, levels * self.level):
             low, high = value - reach, value + reach
@@ -106,7 +107,7 @@ class _Regions:
                 needed[self.numbers[corner[1], corner[0]]] = limits.edge_at_corner
         edge = np.zeros(len(area), int)
         if not block.valid.all():
-            beside = widened(~_in_cells(block.valid).all(axis=1).all(axis=2))
+            beside = widened(_holding_any(~block.valid))
             edge = np.bincount(self.numbers[cells & beside], minlength=len(area))
         self.is_collar = (area > 0) & ((area >= limits.area) | (edge >= needed))
         rim = np.concatenate([*self.numbers[[0, -1]], *self.numbers[:, [0, -1]].T])
@@ -210,14 +211,14 @@ class Collars:
             block = self._bands.read(corner, corner + side * CELL, scale, reporter)
             plain = fill.cells(block)
             other = ~plain & block.valid[::CELL, ::CELL]
-            area += np.count_nonzero(other)
+            area += int(other.sum())
             for a, b in (
                 (plain, other),
                 (other, plain),
                 (plain.T, other.T),
                 (other.T, plain.T),
             ):
-                perimeter += np.count_nonzero(a[1:] & b[:-1])
+                perimeter += int((a[1:] & b[:-1]).sum())
         # One patch across a collar's edge says nothing.
         return perimeter >= 3 * side and 4 * area / perimeter * cell < _WIDEST_ISLAND
 
@@ -250,6 +251,12 @@ def _with_fringe(cells: NDArray[np.bool_], fill: _Fill, block: Block) -> NDArray
 def _in_cells(plane: NDArray[np.generic]) -> NDArray[np.generic]:
     """(rows of cells, CELL, columns of cells, CELL)."""
     return plane.reshape(plane.shape[0] // CELL, CELL, plane.shape[1] // CELL, CELL)
+
+
+def _holding_any(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The cells that have a true pixel."""
+    rows = np.logical_or.reduce([mask[row::CELL] for row in range(CELL)])
+    return np.logical_or.reduce([rows[:, column::CELL] for column in range(CELL)])
 
 
 def _corners(last: NDArray[np.int_]) -> NDArray[np.int_]:
