@@ -3,8 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from pathlib import Path
 
 import numpy as np
 import rasterio
@@ -30,6 +29,7 @@ from ..pipeline.pixels.raster import (
 from ..pipeline.pixels.waiting import PATIENCE, ReadingThread
 from ..pipeline.sources import Projection
 from ..pipeline.work import Reporter
+from .locations import is_plain_path, public_name
 from .projection import PyprojProjection
 
 
@@ -48,7 +48,7 @@ def open_raster(source: str | Path | DatasetReader) -> Iterator[Imagery]:
 
 class DatasetPixels:
     def __init__(self, dataset: DatasetReader, thread: ReadingThread | None) -> None:
-        self.name = _public_name(dataset.name)
+        self.name = public_name(dataset.name)
         _refuse_unplaced(dataset, self.name)
         self.projection: Projection = PyprojProjection(CRS.from_user_input(dataset.crs))
         flags = dataset.mask_flag_enums[0]
@@ -108,7 +108,7 @@ def _opened(address: str | Path) -> Iterator[DatasetPixels]:
                 dataset = resources.enter_context(rasterio.open(address))
         except RasterioError as error:
             raise InputError(
-                f"{_public_name(str(address))} cannot be opened as imagery; "
+                f"{public_name(str(address))} cannot be opened as imagery; "
                 "check its path or address, and that it is a raster."
             ) from _without_address(error, str(address))
         return DatasetPixels(dataset, thread)
@@ -139,19 +139,6 @@ def _palette(dataset: DatasetReader) -> NDArray[np.uint8] | None:
     return None
 
 
-def _is_plain_path(address: str) -> bool:
-    return not any(sign in address for sign in ("://", "?", "=", "<")) or Path(address).exists()
-
-
 def _without_address(error: Exception, address: str) -> Exception | None:
     """GDAL's messages repeat an address, with any password or token in it."""
-    return error if _is_plain_path(address) else None
-
-
-def _public_name(address: str) -> str:
-    """The file's own name. URLs and connection strings can hold a password or a token."""
-    if _is_plain_path(address):
-        return Path(address).name
-    url = unquote(address.split("url=", 1)[1]) if address.startswith("/vsicurl?") else address
-    name = PurePosixPath(urlsplit(url[url.find("://") + 1 :]).path).name if "://" in url else ""
-    return name if name and not any(sign in name for sign in "=<>&;") else "The imagery"
+    return error if is_plain_path(address) else None

@@ -10,6 +10,7 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
+from functools import reduce
 from typing import Callable
 
 import numpy as np
@@ -28,6 +29,7 @@ HALO = 6 * CELL  # pixels around a window that decide about those in it
 # In 256ths of the stretch: how far compression moves fill, in its midst and in its fringe.
 _DRIFT, _RIPPLE = 2, 24
 _DEEP_WHITE = 65_535
+_FOUR_TRUES = 0x01010101
 
 _LEAST_EDGE, _LEAST_EDGE_AT_CORNER = 100.0, 20.0  # metres of the data's edge
 _LARGEST_SHADOW, _LARGEST_ROOF = 2e4, 25e4  # square metres
@@ -53,25 +55,25 @@ class _Fill:
     level: NDArray[np.float64]
     is_declared: bool
 
-    def near(self, values: list[Plane], levels: int) -> NDArray[np.bool_]:
-        found = np.ones(values[0].shape, bool)
-        for plane, value, reach in zip(values, self.colour, levels * self.level):
-            low, high = value - reach, value + reach
-            if plane.dtype == np.uint8:  # which would be compared as floats
-                low, high = max(math.ceil(low), 0), min(math.floor(high), WHITE)
-            found &= (plane >= low) & (plane <= high)
-        return found
+    def near(self, plane: Plane, band: int, levels: int) -> NDArray[np.bool_]:
+        value, reach = float(self.colour[band]), levels * float(self.level[band])
+        low, high = value - reach, value + reach
+        if plane.dtype == np.uint8:  # which would be compared as floats, many times slower
+            low, high = max(int(low), 0), min(int(high), WHITE)
+        return (plane >= low) & (plane <= high)
 
     def cells(self, block: Block) -> NDArray[np.bool_]:
         """The cells that are this colour all over, without a photograph's noise."""
-        found = self.near([plane[::CELL, ::CELL] for plane in block.values], _DRIFT)
-        rows, columns = np.nonzero(found)
-        plain = np.ones(len(rows), bool)
-        for plane in block.values if self.is_declared else [*block.values, block.valid]:
-            cells = _in_cells(plane)[rows, :, columns]
-            plain &= (cells == cells[:, :1, :1]).all(axis=(1, 2))
-        found[rows, columns] = plain
-        return found if self.is_declared else found & block.valid[::CELL, ::CELL]
+        found = np.ones(block.valid[::CELL].shape, bool)  # for the top row of each cell
+        for band, plane in enumerate(block.values):
+            top = plane[::CELL]
+            found &= self.near(top, band, _DRIFT)
+            if not _all_columns(found).any():
+                return _all_columns(found)
+            for row in range(1, CELL):
+                found &= plane[row::CELL] == top
+            found[:, 1:] &= (top[:, 1:] == top[:, :-1]) | (np.arange(1, top.shape[1]) % CELL == 0)
+        return _all_columns(found if self.is_declared else found & _all_rows(block.valid))
 
 
 @dataclass(frozen=True)
@@ -107,17 +109,18 @@ class _Regions:
                 needed[self.numbers[corner[1], corner[0]]] = limits.edge_at_corner
         edge = np.zeros(len(area), int)
         if not block.valid.all():
-            beside = widened(_holding_any(~block.valid))
+            beside = widened(~_all_columns(_all_rows(block.valid)))
             edge = np.bincount(self.numbers[cells & beside], minlength=len(area))
         self.is_collar = (area > 0) & ((area >= limits.area) | (edge >= needed))
         rim = np.concatenate([*self.numbers[[0, -1]], *self.numbers[:, [0, -1]].T])
         self.undecided = [int(n) for n in np.unique(rim) if n and not self.is_collar[n]]
-        self._places = np.argwhere(cells)[:, ::-1] + low
-        self._owners = self.numbers[cells]
+        self._places = np.flatnonzero(cells)
+        self._owners = self.numbers.ravel()[self._places]
 
     def cells_of(self, number: int) -> NDArray[np.int_]:
         """(n, 2) columns and rows."""
-        return self._places[self._owners == number]
+        rows, columns = np.divmod(self._places[self._owners == number], self.numbers.shape[1])
+        return np.column_stack([columns, rows]) + self._low
 
     def number_at(self, cell: NDArray[np.int_]) -> int:
         return int(self.numbers[tuple((cell - self._low)[::-1])])
@@ -240,7 +243,8 @@ def _with_fringe(cells: NDArray[np.bool_], fill: _Fill, block: Block) -> NDArray
     collar = cells.repeat(CELL, axis=0).repeat(CELL, axis=1)
     if cells.all():
         return collar
-    rippled = fill.near(block.values, _RIPPLE) & block.valid | collar
+    near = [fill.near(plane, band, _RIPPLE) for band, plane in enumerate(block.values)]
+    rippled = reduce(np.logical_and, near, block.valid) | collar
     for _ in range(_FRINGE):
         collar = widened(collar) & rippled
     for _ in range(_BLEND):
@@ -248,15 +252,14 @@ def _with_fringe(cells: NDArray[np.bool_], fill: _Fill, block: Block) -> NDArray
     return collar
 
 
-def _in_cells(plane: NDArray[np.generic]) -> NDArray[np.generic]:
-    """(rows of cells, CELL, columns of cells, CELL)."""
-    return plane.reshape(plane.shape[0] // CELL, CELL, plane.shape[1] // CELL, CELL)
+def _all_rows(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether all of a cell's rows are true, for each of their columns."""
+    return reduce(np.logical_and, (mask[row::CELL] for row in range(CELL)))
 
 
-def _holding_any(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The cells that have a true pixel."""
-    rows = np.logical_or.reduce([mask[row::CELL] for row in range(CELL)])
-    return np.logical_or.reduce([rows[:, column::CELL] for column in range(CELL)])
+def _all_columns(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether all of a cell's columns are true. Its four are tested at once, as one word."""
+    return mask.view(np.uint32) == _FOUR_TRUES
 
 
 def _corners(last: NDArray[np.int_]) -> NDArray[np.int_]:

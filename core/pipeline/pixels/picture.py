@@ -11,7 +11,8 @@ from .bands import Bands, Block
 from .collars import CELL, HALO, Collars
 from .stretch import Stretch
 
-_STRIP = 32  # rows that are worked on at once, so that they stay in the processor's cache
+_STRIP = 1 << 16  # pixels that are worked on at once, so that they stay in the processor's cache
+_OPAQUE = np.uint32(0xFF00)  # alpha, beside red
 
 
 class Picture:
@@ -60,26 +61,30 @@ class Picture:
         given = self.read(low, np.ceil(corners.max(axis=1)).astype(int) + 1, scale, reporter)
         turned = np.empty((rows, columns, 4), np.uint8)
         across = np.arange(columns) + 0.5
-        for top in range(0, rows, _STRIP):
-            down = np.arange(top, min(top + _STRIP, rows))[:, None] + 0.5
+        for strip in _strips(rows, columns):
+            down = np.arange(rows)[strip, None] + 0.5
             x, y = (a * across + (b * down + c - 0.5 - at) for (a, b, c), at in zip(placement, low))
-            turned[top : top + _STRIP] = _bilinear(given, x, y)
+            turned[strip] = _bilinear(given, x, y)
         return turned
 
     def _packed(self, block: Block) -> NDArray[np.uint8]:
         """As whole words, which is twice as quick as writing every fourth byte."""
         words = np.empty(block.valid.shape, "<u4")
-        for top in range(0, len(words), _STRIP):
-            rows = slice(top, top + _STRIP)
+        for rows in _strips(*words.shape):
             planes = self._stretch.apply([plane[rows] for plane in block.values])
-            strip = words[rows]
-            strip[:] = 255
-            for plane in planes * (3 // len(planes)):
+            red, *others = planes * (3 // len(planes))
+            strip = np.bitwise_or(red, _OPAQUE, out=words[rows], dtype=np.uint32)
+            for plane in others:
                 strip <<= 8
                 strip |= plane
             if not block.valid[rows].all():
                 strip *= block.valid[rows]
         return words.view(np.uint8).reshape(*words.shape, 4)
+
+
+def _strips(rows: int, columns: int) -> list[slice]:
+    height = _STRIP // max(columns, 1) + 1
+    return [slice(top, top + height) for top in range(0, rows, height)]
 
 
 def _bilinear(
