@@ -222,6 +222,8 @@ class Collars:
                 (other.T, plain.T),
             ):
                 perimeter += int((a[1:] & b[:-1]).sum())
+        if not area:  # all that was seen is this colour: blank, unless it is no colour of a picture
+            return self._bands.is_byte and not np.isin(fill.colour, (0, WHITE)).all()
         # One patch across a collar's edge says nothing.
         return perimeter >= 3 * side and 4 * area / perimeter * cell < _WIDEST_ISLAND
 
