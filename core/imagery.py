@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from .api.imagery import Patch
+from .vision.pictures import resize, scaling, translation, warp
 
 # Scale factors are rounded to this, so that neighbouring patches land on one and the same grid.
 _SCALE_QUANTUM = 1 / 128
@@ -41,6 +42,19 @@ class GroundImage:
     def to_crs(self, pixels: np.ndarray) -> np.ndarray:
         return pixels * self.step + self.origin
 
+    def square(self, middle: np.ndarray, side: float, pixels: int) -> GroundImage:
+        """The square of `side` of these pixels around a place in the CRS, resampled to `pixels`."""
+        corner, scale = self.to_pixels(middle) - side / 2, side / pixels
+        finer = int(np.ceil(scale))  # shrinking must average, which a warp does not
+        to_source = translation(*corner) @ scaling(scale / finer, scale / finer)
+        rgb, valid = (
+            resize(warp(picture, to_source, (finer * pixels,) * 2), (pixels, pixels))
+            for picture in (self.rgb, self.valid * np.uint8(255))
+        )
+        return GroundImage(
+            rgb, valid > 127, self.to_crs(corner), self.step * scale, self.to_ground * scale
+        )
+
 
 def on_ground_grid(patch: Patch, resolution: float, block: int = 1) -> GroundImage:
     """Resample bilinearly to `resolution` metres a pixel, give or take 1%, keeping the axes.
@@ -69,3 +83,8 @@ def on_ground_grid(patch: Patch, resolution: float, block: int = 1) -> GroundIma
         step=scale * patch.step,
         to_ground=patch.to_ground * (scale * patch.step),
     )
+
+
+def own_grid(patch: Patch) -> GroundImage:
+    """Square ground pixels, as fine as the patch's."""
+    return on_ground_grid(patch, float(patch.pixel_size.min()))

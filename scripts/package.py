@@ -18,6 +18,7 @@ CONTENTS = (
     "__main__.py",
     "plugin.py",
     "core/**/*.py",
+    "core/**/*.txt",
     "gis/**/*.py",
     "ui/**/*.py",
     "resources/**/*.*",

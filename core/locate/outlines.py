@@ -11,17 +11,17 @@ from ..api.imagery import Patch
 from ..api.locate import Lead, Outline, Point
 from ..engine.job import Job
 from ..geometry import iou, rasterise
-from ..imagery import GroundImage, on_ground_grid
-from ..vision.pictures import box_of, resize, ring_at
+from ..imagery import GroundImage, own_grid
+from ..roofs.polygons import largest, tidy, trace
+from ..roofs.squaring import regularise
+from ..vision.pictures import box_of, ring_at
 from ..vision.segmenters import Canvas, Mask, Network
-from .polygons import largest, tidy, trace
 
 # The least that a window is enlarged to. SAM's masks are a quarter of its input's size.
 _SIDE, _RUNNER_UP_SIDE = 384, 224
 _OTHER_EXTENT = 0.3  # the score of a lead's second-best extent, as a share of its best's
 _SAME = 0.55  # outlines that overlap more than this are one candidate
 _DEFAULT_BOX = 0.2  # of the window, when nothing tells the object's size
-_SHADOW = 0.75  # of the brightness of both the object and its surroundings
 _BRUSH = 0.12  # of an outline's side: the edit where SAM finds no part to add or cut
 
 
@@ -44,11 +44,6 @@ def draw_outlines(
     return kept[:count]
 
 
-def own_grid(patch: Patch) -> GroundImage:
-    """Square ground pixels, as fine as the patch's."""
-    return on_ground_grid(patch, float(patch.pixel_size.min()))
-
-
 def _shapes(
     lead: Lead, image: GroundImage, network: Network | None, side: int, job: Job
 ) -> Iterator[shapely.Polygon]:
@@ -67,11 +62,8 @@ def _shapes(
             masks = canvas.predict([point], box=box, several=False)
         else:
             masks = _ranked(canvas, point, [ring * canvas.scale for ring in rings])
-        brightness = cv2.GaussianBlur(
-            np.float32(resize(image.rgb.max(axis=2), canvas.shape)), (0, 0), 1
-        )
         for mask in masks:
-            if not (shape := _without_shadow(mask, brightness, point)).is_empty:
+            if not (shape := regularise(trace(mask.logits, point), 1, False)).is_empty:
                 found = True
                 yield shapely.transform(shape, lambda xy: image.to_crs(xy / canvas.scale))
         box /= np.tile(canvas.scale, 2)
@@ -111,19 +103,6 @@ def _merit(mask: Mask, point: np.ndarray, expected: list[np.ndarray]) -> float:
     )
 
 
-def _without_shadow(mask: Mask, brightness: np.ndarray, point: np.ndarray) -> shapely.Polygon:
-    """The mask's outline, less any dark strip along its side, which SAM is apt to include."""
-    whole, inside = trace(mask.logits, point), mask.inside
-    if whole.is_empty or inside.all():
-        return whole
-    darkest_lit = _SHADOW * min(np.median(brightness[inside]), np.median(brightness[~inside]))
-    lit = trace(np.minimum(mask.logits, (brightness - darkest_lit) / 4), point)
-    lit = shapely.Polygon(lit.exterior, [r for r in whole.interiors if lit.contains(r)])
-    # Shadows among the parts of one building would leave it ragged.
-    is_strip = 0.55 < lit.area / whole.area < 0.95 and lit.length < 1.05 * whole.length
-    return lit if is_strip else whole
-
-
 def edit_outline(
     wkb: bytes, place: Point, add: bool, patch: Patch, network: Network | None, job: Job
 ) -> bytes:
@@ -150,7 +129,7 @@ def edit_outline(
         (p for p in parts if p.contains(target) and _is_modest(p, shape, add)),
         target.buffer(_BRUSH * np.sqrt(shape.area), cap_style="square"),
     )
-    edited = tidy(shape | part if add else shape - part.buffer(1), 1.0)
+    edited = tidy(shape | part if add else shape - part.buffer(1))
     if edited.is_empty:
         return wkb
     pieces = shapely.get_parts(edited)

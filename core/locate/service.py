@@ -7,13 +7,14 @@ import torch
 from ..api import locate as api
 from ..api.errors import InputError
 from ..engine.job import Job
+from ..imagery import own_grid
 from ..vision.dino import load_encoder
 from ..vision.memo import Memo, digest, file_stamp
 from ..vision.segmenters import load_segmenter
 from .drone import DroneLocator
 from .features import Overhead
 from .leads import Locator
-from .outlines import draw_outlines, edit_outline, own_grid
+from .outlines import draw_outlines, edit_outline
 from .photos import Photo, read_photo
 from .street import StreetLocator
 from .trogeo.locator import TroGeoLocator, load_network

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.nn import functional
 
 from ..api.errors import InputError
@@ -18,6 +19,7 @@ from .pictures import resize
 from .weights import load_pretrained, load_tensors
 
 _SAM_SIDE = 1024
+_SAM2_STRIDE, _SAM2_WINDOW = 4, 32  # pixels to a cell of its first stage, and to a window of those
 _SAM_BY_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}
 _segmenters = Memo(2)
 _embeddings = Memo(32)
@@ -27,11 +29,11 @@ _embeddings = Memo(32)
 class Mask:
     """(height, width) logits, positive inside, and the network's own estimate of their IoU."""
 
-    logits: np.ndarray
+    logits: NDArray[np.float32]
     quality: float
 
     @property
-    def inside(self) -> np.ndarray:
+    def inside(self) -> NDArray[np.bool_]:
         return self.logits > 0
 
     @property
@@ -41,12 +43,15 @@ class Mask:
 
 
 class Network(Protocol):
-    def encode(self, rgb: np.ndarray) -> Any: ...
+    def encode(self, rgb: NDArray[np.uint8]) -> Any: ...
+
+    def to_frame(self, points: NDArray[np.float64], side: int) -> NDArray[np.float64]:
+        """Where (n, 2) points of a square picture lie in the network's frame of 1024 by 1024."""
 
     def decode(
         self, embedding: Any, points: torch.Tensor, labels: torch.Tensor, box: Any, several: bool
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        """(masks, h, w) logits and their qualities, for prompts in a frame of 1024 by 1024."""
+        """(masks, h, w) logits over the picture, and their qualities, for prompts in that frame."""
 
 
 class Canvas:
@@ -56,8 +61,8 @@ class Canvas:
     Prompts and masks are in pixels of that square: the picture's, times `scale`.
     """
 
-    def __init__(self, network: Network, rgb: np.ndarray, least_side: int, job: Job) -> None:
-        side = min(max(least_side, 32 * round(max(rgb.shape) / 32)), _SAM_SIDE)
+    def __init__(self, network: Network, rgb: NDArray[np.uint8], least_side: int, job: Job) -> None:
+        side = min(max(least_side, _SAM2_WINDOW * round(max(rgb.shape) / _SAM2_WINDOW)), _SAM_SIDE)
         self.shape = (side, side)
         self.scale = side / np.array(rgb.shape[1::-1])
         self._network, self._device = network, job.device
@@ -68,10 +73,9 @@ class Canvas:
         self, inside: Any, outside: Any = (), box: Any = None, several: bool = True
     ) -> list[Mask]:
         """Masks that hold the points `inside` and avoid those `outside`: three, or the best."""
-        scale = _SAM_SIDE / np.array(self.shape[::-1])
 
         def framed(points: Any) -> torch.Tensor:
-            scaled = np.reshape(points, (-1, 2)) * scale - 0.5
+            scaled = self._network.to_frame(np.reshape(points, (-1, 2)), self.shape[0]) - 0.5
             return torch.tensor(scaled, dtype=torch.float32, device=self._device)
 
         labels = torch.tensor([1] * len(inside) + [0] * len(outside), device=self._device)
@@ -84,7 +88,11 @@ class Canvas:
 
 
 class Sam2:
-    """Runs at the picture's own size, not always at 1024 px: up to 25 times less work."""
+    """Runs at the picture's own size, not always at 1024 px: up to 25 times less work.
+
+    The picture is given the positions of the middle of a 1024 px frame, so that objects have the
+    sizes that the network was trained on. Stretching the positions over it gives far worse masks.
+    """
 
     def __init__(self, folder: str, job: Job) -> None:
         self._model = load_pretrained("Sam2Model", SAM2, folder, job)
@@ -92,13 +100,23 @@ class Sam2:
         self._model.prompt_encoder.float()
         self._model.shared_image_embedding.float()
         self._device, self._dtype = job.device, self._model.no_memory_embedding.dtype
+        backbone = self._model.vision_encoder.backbone
+        self._positions = backbone._get_pos_embed((_SAM_SIDE // _SAM2_STRIDE,) * 2)
+        backbone._get_pos_embed = self._middle_positions
 
-    def encode(self, rgb: np.ndarray) -> Any:
+    def _middle_positions(self, cells: tuple[int, int]) -> torch.Tensor:
+        first = _margin(cells[0] * _SAM2_STRIDE) // _SAM2_STRIDE
+        return self._positions[:, first : first + cells[0], first : first + cells[1]]
+
+    def to_frame(self, points: NDArray[np.float64], side: int) -> NDArray[np.float64]:
+        return points + _margin(side)
+
+    def encode(self, rgb: NDArray[np.uint8]) -> Any:
         side = len(rgb)
         pixels = to_tensor(rgb[None], self._device).to(self._dtype)
         model = self._model
         fine, middle, coarse = model.vision_encoder(pixels).fpn_hidden_states
-        steps = (torch.arange(side // 16, device=self._device) + 0.5) / (side // 16)
+        steps = (torch.arange(8, side, 16, device=self._device) + _margin(side)) / _SAM_SIDE
         grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
         return {
             "image_embeddings": coarse + model.no_memory_embedding.view(1, -1, 1, 1),
@@ -115,9 +133,8 @@ class Sam2:
         self, embedding: Any, points: torch.Tensor, labels: torch.Tensor, box: Any, several: bool
     ) -> tuple[torch.Tensor, torch.Tensor]:
         boxes = None if box is None else box[None, None]
-        sparse, dense = self._model.prompt_encoder(
-            points[None, None], labels[None, None], boxes, None
-        )
+        marks = (points[None, None], labels[None, None]) if len(points) else (None, None)
+        sparse, dense = self._model.prompt_encoder(*marks, boxes, None)
         logits, qualities, *_ = self._model.mask_decoder(
             **embedding,
             sparse_prompt_embeddings=sparse.to(self._dtype),
@@ -125,6 +142,11 @@ class Sam2:
             multimask_output=several,
         )
         return logits[0, 0], qualities[0, 0]
+
+
+def _margin(side: int) -> int:
+    """Before a picture in the middle of the frame, in whole windows of attention."""
+    return (_SAM_SIDE - side) // (2 * _SAM2_WINDOW) * _SAM2_WINDOW
 
 
 class Sam:
@@ -143,7 +165,10 @@ class Sam:
             ) from error
         self._model.eval().requires_grad_(False).to(job.device)
 
-    def encode(self, rgb: np.ndarray) -> Any:
+    def to_frame(self, points: NDArray[np.float64], side: int) -> NDArray[np.float64]:
+        return points * _SAM_SIDE / side
+
+    def encode(self, rgb: NDArray[np.uint8]) -> Any:
         square = resize(rgb, (_SAM_SIDE, _SAM_SIDE))
         return self._model.image_encoder(to_tensor(square[None], self._model.device))
 
@@ -152,7 +177,9 @@ class Sam:
     ) -> tuple[torch.Tensor, torch.Tensor]:
         prompts = self._model.prompt_encoder
         sparse, dense = prompts(
-            (points[None], labels[None]), None if box is None else box[None], None
+            (points[None], labels[None]) if len(points) else None,
+            None if box is None else box[None],
+            None,
         )
         logits, qualities = self._model.mask_decoder(
             embedding, prompts.get_dense_pe(), sparse, dense, several

@@ -11,9 +11,10 @@ from ...api.locate import Camera, Method, PhotoSearch
 from ...api.locate_learning import EvaluateLocator
 from ...engine.job import Job
 from ...geometry import rasterise
+from ...imagery import own_grid
 from ...vision.pictures import box_of, resize
 from ...vision.segmenters import Canvas, load_segmenter
-from ..outlines import draw_outlines, own_grid
+from ..outlines import draw_outlines
 from ..photos import Photo
 from ..service import make_locator
 from ..trogeo.boxes import best_boxes

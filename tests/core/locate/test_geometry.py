@@ -8,10 +8,10 @@ from shapely import affinity
 
 from roofpin.core.api.imagery import Patch
 from roofpin.core.geometry import iou, rasterise
+from roofpin.core.imagery import own_grid
 from roofpin.core.locate.leads import bearing_in, make_lead
-from roofpin.core.locate.outlines import own_grid
-from roofpin.core.locate.polygons import trace
 from roofpin.core.locate.poses import USUAL_FOCAL, Lens
+from roofpin.core.roofs.polygons import trace
 from roofpin.core.vision.pictures import cell_centres, project, rotation, warp
 from roofpin.scripts.locate_views import Shot
 
