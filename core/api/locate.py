@@ -7,10 +7,12 @@ Places and shapes are in the imagery's CRS, and `Bounds` are (west, south, east,
 from __future__ import annotations
 
 import enum
+import math
 from dataclasses import dataclass
 from typing import Optional
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .align import Shapes
 from .engine import Request
@@ -44,8 +46,34 @@ class Segmenter(enum.Enum):
 
 class Verdict(enum.Enum):
     FOUND = "found"
-    GUESS = "guess"  # the method had no way to check itself
+    GUESS = "guess"
     NO_MATCH = "no confident match"
+
+
+class Doubt(enum.Enum):
+    """Why an outline is not called found, or why there is none."""
+
+    NO_MATCH = "no confident match; the photo may not be of this area"
+    OFF_IMAGERY = "what was clicked lies off the imagery, or where it has no data"
+    HORIZON = "the click is too near the horizon to be placed"
+    NO_POSE = "a guess, since the photo has no position and heading here"
+    SEVERAL = "a guess, since several objects that way are about as likely"
+    PLACE = "a guess, since the photo and the imagery differ just there"
+    SHAPE = "a guess, since its size or shape is not that of the object clicked"
+    BOX = "a guess, since it is only a box around where the object should be"
+    RUNNER_UP = "a guess, since another candidate is likelier"
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.NO_MATCH if self is Doubt.NO_MATCH else Verdict.GUESS
+
+
+class Basis(enum.Enum):
+    """What a lead knows of its object, which decides how that is outlined."""
+
+    LOOKS = "looks"  # a point, and perhaps the silhouettes seen in the photo
+    ROOF = "roof"  # a point on a building
+    BOX = "box"  # one detected box, which prompts the segmenter as it is
 
 
 @dataclass(frozen=True)
@@ -56,30 +84,38 @@ class Camera:
         position: longitude and latitude.
         heading: of the photo's middle, in degrees clockwise from north.
         pitch: degrees above the horizon; -90 is straight down.
+        roll: degrees by which the camera's right side is lowered.
         height: metres above the take-off point.
         focal: the focal length as a share of the photo's diagonal.
         sweep: for a panorama, the degrees that its width covers.
+        horizon: for a panorama, its row as a share of the height from the top.
         error: one standard deviation of the position in metres, and of the heading in degrees.
     """
 
     position: Point | None = None
     heading: float | None = None
     pitch: float | None = None
+    roll: float = 0.0
     height: float | None = None
     focal: float | None = None
     sweep: float | None = None
+    horizon: float = 0.5
     error: Point = (8.0, 15.0)
 
 
 @dataclass(frozen=True)
 class PhotoInfo:
-    """`size` is the upright width and height; `preview` is RGB, and may be smaller."""
+    """`size` is the upright width and height; `preview` is RGB, and may be smaller.
+
+    Unless `is_view_known`, `view` is a first guess, which matching will put to the test.
+    """
 
     path: str
     size: tuple[int, int]
     camera: Camera
     view: View
-    preview: np.ndarray | None
+    preview: NDArray[np.uint8] | None
+    is_view_known: bool = True
 
 
 @dataclass(frozen=True)
@@ -100,7 +136,8 @@ class PhotoSearch:
     Attributes:
         station: the camera's position in the imagery's CRS.
         patch: imagery that covers `area`.
-        footprints: polygons as WKB, at which a street photo's rays stop.
+        footprints: polygons as WKB, which stop a street photo's rays and show what roofs look
+            like here.
     """
 
     photo: str
@@ -111,37 +148,56 @@ class PhotoSearch:
     area: Bounds
     models: Models
     footprints: tuple[bytes, ...] = ()
+    is_view_known: bool = True
+
+
+@dataclass(frozen=True)
+class Silhouette:
+    """An idea of an object's extent: an (n, 2) ring, and SAM's estimate of its IoU."""
+
+    ring: NDArray[np.float64]
+    quality: float = 1.0
 
 
 @dataclass(frozen=True)
 class Lead:
-    """A place worth outlining.
+    """A place worth outlining. Leads of one score are the same place in windows of several sizes.
 
     Attributes:
         point: a point on the object.
         score: from 0 to 1.
-        shapes: (n, 2) rings, each an idea of the object's extent, the likeliest first.
         window, resolution: the imagery to outline it on, and the finest pixel of use, in metres.
-        is_box: `shapes` is one detected box, which prompts the segmenter as it is.
+        most_m2: the area of all the ground that the photo shows.
+        gain: how much better a photo from the air matches the imagery here than close by.
     """
 
     point: Point
     score: float
-    shapes: tuple[np.ndarray, ...]
+    silhouettes: tuple[Silhouette, ...]
     window: Bounds
     resolution: float
-    is_box: bool = False
+    basis: Basis = Basis.LOOKS
+    most_m2: float = math.inf
+    gain: float = 0.0
 
 
 @dataclass(frozen=True)
 class Leads:
-    """`heat` is a (rows, columns) uint8 likelihood that covers `heat_bounds`, north up."""
+    """
+    Attributes:
+        view: what the photo turned out to be.
+        doubt: what speaks against all of the leads.
+        heat: (rows, columns), the root of a likelihood that covers `heat_bounds`, north up.
+        roof_weights: the roof map's, where footprints have refined them.
+    """
 
     ranked: tuple[Lead, ...]
-    verdict: Verdict
-    heat: np.ndarray
+    view: View
+    doubt: Doubt | None
+    heat: NDArray[np.uint8]
     heat_bounds: Bounds
-    photo_footprint: np.ndarray | None
+    photo_footprint: NDArray[np.float64] | None
+    roof_weights: NDArray[np.float32] | None = None
 
 
 @dataclass(frozen=True)
@@ -151,6 +207,11 @@ class Outline:
     wkb: bytes
     score: float
     point: Point
+    doubt: Doubt | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.doubt.verdict if self.doubt else Verdict.FOUND
 
 
 @dataclass(frozen=True)
@@ -215,7 +276,7 @@ class DrawOutlines(Request[list[Outline]]):
     """At most `count` different outlines, best first. Each lead comes with its window's pixels."""
 
     service = "locate.service"
-    leads: tuple[Lead, ...]
+    leads: Leads
     patches: tuple[Patch, ...]
     models: Models
     count: int

@@ -1,100 +1,143 @@
 """Matching for photos taken from the air: register the whole photo, then map each click through."""
 
-import numpy as np
+from dataclasses import replace
 
-from ..api.locate import Camera, Leads, PhotoSearch, Point, Verdict
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from ..api.locate import Doubt, Lead, Leads, PhotoSearch, Point, Silhouette, View
 from ..engine.job import Job
-from ..imagery import GroundImage
-from ..vision.pictures import cell_centres, resize
+from ..vision.pictures import cell_centres, project, resize
 from ..vision.segmenters import load_segmenter
 from .extents import Extents
-from .features import Overhead, compare
-from .leads import bearing_in, make_lead, make_leads, peak_leads
+from .features import Overhead, compare, describe
+from .leads import make_lead, make_leads, no_leads, peak_leads
 from .photos import Photo
-from .pose_search import Hints, PhotoFeatures
-from .poses import USUAL_FOCAL, Lens
-from .registration import Comparison, Registrar
+from .placing import evidence
+from .pose_search import PhotoFeatures
+from .poses import Pose
+from .registration import CHECK_CELLS, CONFIDENT, FINE_CELLS, Registrar
 
-# A pose's score at which a photo is as likely to be of another place; docs/locate-accuracy.md.
-CONFIDENT = 0.36
-_STEEPNESS = 5
-_HEADING_ERRORS = np.arange(-37.5, 40, 15)
-_POSITION_ERROR_METRES = 40.0
-_STEEPEST_TILT = 65.0
+_STEEPNESS = 8
 _HEAT_CELLS = 128
+_USUAL_ERROR = 0.05  # of a registration, as a share of the photo's side
+_LIKE_IN_SIZE = 0.45  # silhouettes above this share of another's side are outlined with it
+_SMALL = 0.14  # of the photo's side: a smaller thing is matched again from close by
+_CLOSE_CELLS, _CLOSE_SIDE = 11, 0.27  # that comparison's cells, and its share of the photo's side
 
 
 class DroneLocator:
-    def __init__(self, search: PhotoSearch, photo: Photo, overhead: Overhead, job: Job) -> None:
-        self._photo, self._image = photo, overhead.image
-        features = PhotoFeatures(photo.rgb, overhead.encoder)
-        registrar = Registrar(features, overhead)
-        hints = _hints(search.camera, search.station, features.size, self._image)
-        self._fits = registrar.register(hints, job)
-        if hints != Hints() and self.evidence < 2 * CONFIDENT:  # the tags may be wrong
-            wide = registrar.register(Hints(), job)
-            if wide and wide[0].pose.score > 1.2 * self.evidence:
-                self._fits = wide
-        self._descriptors, self._overview = registrar.descriptors(job), overhead.overview(job)
-        segmenter = load_segmenter(search.models, job)
-        self._extents = Extents(photo.rgb, segmenter, self._descriptors, job)
+    """`poses` are the ways in which the photo may lie on the imagery, best first."""
 
-    @property
-    def evidence(self) -> float:
-        return self._fits[0].pose.score if self._fits else 0.0
+    def __init__(
+        self,
+        search: PhotoSearch,
+        photo: Photo,
+        features: PhotoFeatures,
+        overhead: Overhead,
+        poses: list[Pose],
+        job: Job,
+    ) -> None:
+        self._photo, self._overhead, self._poses = photo, overhead, poses
+        self._registrar, self._overview = Registrar(features, overhead), overhead.overview(job)
+        self._fit = self._registrar.fit(poses[0], job) if poses else None
+        segmenter = load_segmenter(search.models, job)
+        # Without SAM these must also tell the object's extent.
+        upright = features.upright(CHECK_CELLS if segmenter else FINE_CELLS)
+        self._descriptors = describe(upright, upright.mean(dim=(0, 1)), self._overview.basis)
+        self._extents = Extents(photo.rgb, segmenter, self._descriptors, job)
+        self._roof_weights = overhead.roof_head(search.footprints, overhead.scales[0], job).weights
 
     def leads(self, click: Point, count: int, job: Job) -> Leads:
-        image, place = self._image, self._photo.to_working(click)
-        share = np.add(click, 0.5) / self._photo.size
-        # A click on the horizon is beyond every pose.
-        fits = [fit for fit in self._fits if fit.pose.sees(place, slack=2)]
-        odds = np.array([max(fit.pose.score, 0) / CONFIDENT for fit in fits]) ** _STEEPNESS
-        chances, doubt = odds / (odds.sum() + 1), 1 / (odds.sum() + 1)
-        rings = self._extents.around(place, job)
+        image, place = self._overhead.image, self._photo.to_working(click)
+        is_placed = evidence(self._poses) >= CONFIDENT
+        if not np.isfinite(place).all() or (is_placed and not self._poses[0].sees(place, slack=2)):
+            return no_leads(image, View.DRONE, Doubt.HORIZON)
+        poses = [pose for pose in self._poses if pose.sees(place, slack=2)]
+        footprint = poses[0].ring() if is_placed else None
+        if is_placed and not self._overhead.covers(
+            project(self._near(poses[0], place).matrix, place)
+        ):
+            return no_leads(image, View.DRONE, Doubt.OFF_IMAGERY, footprint)
 
+        odds = np.array([pose.score / CONFIDENT for pose in poses]) ** _STEEPNESS
+        chances, elsewhere = odds / (odds.sum() + 1), 1 / (odds.sum() + 1)
+        share = place / self._photo.rgb.shape[1::-1]
         looks = np.exp(compare(self._descriptors, share, self._overview.descriptors))
-        leads = peak_leads(image, looks, doubt / 2, count)
+        leads = peak_leads(image, looks, elsewhere / 2, count)
         size = np.array(image.valid.shape[::-1])
         heat = resize(looks, size * _HEAT_CELLS / size.max()).clip(min=0)
-        heat *= doubt / heat.sum()
-        for fit, chance in zip(fits, chances):
-            point = fit.to_imagery(place, place)
-            leads.append(make_lead(image, point, chance, [fit.to_imagery(r, place) for r in rings]))
-            heat += chance * _blob(point, fit, size, heat.shape)
-        leads.sort(key=lambda lead: -lead.score)
-        if fits and odds[0] >= 1:
-            return make_leads(image, leads[:count], Verdict.FOUND, heat, fits[0].pose.ring())
-        return make_leads(image, leads[:count], Verdict.NO_MATCH, heat)
+        heat *= elsewhere / heat.sum()
+        groups = _by_size(self._extents.around(place, job))
+        for pose, chance in zip(poses, chances):
+            heat += chance * _blob(project(pose.matrix, place), pose, size, heat.shape)
+            leads += [self._lead(pose, place, group, chance, job) for group in groups or [[]]]
+        leads = [
+            lead for lead in leads if self._overhead.covers(image.to_pixels(np.array(lead.point)))
+        ]
+        doubt = None if is_placed else Doubt.NO_MATCH
+        found = make_leads(image, View.DRONE, leads, doubt, heat, footprint)
+        return replace(found, roof_weights=self._roof_weights)
+
+    def _near(self, pose: Pose, place: NDArray[np.float64]) -> Pose:
+        """Corrected for the parallax there, if it is the pose that was compared in detail."""
+        return self._fit.near(place)[0] if self._fit and pose is self._fit.pose else pose
+
+    def _lead(
+        self,
+        pose: Pose,
+        place: NDArray[np.float64],
+        silhouettes: list[Silhouette],
+        chance: float,
+        job: Job,
+    ) -> Lead:
+        gain = 0.0
+        if self._fit and pose is self._fit.pose:
+            pose, gain = self._fit.near(place)
+            side = np.sqrt(pose.size.prod())
+            surest = max(silhouettes, key=lambda one: one.quality, default=None)
+            if surest and (shape := shapely.Polygon(surest.ring)).area < (_SMALL * side) ** 2:
+                middle = shapely.get_coordinates(shape.centroid)[0]
+                half = min(_CLOSE_SIDE * side, pose.size.min()) / 2
+                corner = np.clip(middle - half, 0, pose.size - 2 * half)
+                box = np.concatenate([corner, corner + 2 * half])
+                if close := self._registrar.fit_part(pose, box, _CLOSE_CELLS, job):
+                    pose, gain = close.near(middle, np.sqrt(shape.area) / 2)
+                place = shapely.get_coordinates(shapely.maximum_inscribed_circle(shape))[0]
+
+        def on_imagery(points: NDArray[np.float64]) -> NDArray[np.float64]:
+            return project(pose.matrix, pose.pulled_in(points))
+
+        mapped = [replace(one, ring=on_imagery(one.ring)) for one in silhouettes]
+        image = self._overhead.image
+        return replace(
+            make_lead(image, on_imagery(place), chance, mapped),
+            most_m2=shapely.Polygon(pose.ring()).area * image.resolution**2,
+            gain=gain,
+        )
+
+
+def _by_size(silhouettes: list[Silhouette]) -> list[list[Silhouette]]:
+    """Those of a size to share one window of the imagery. They come largest first."""
+    groups: list[list[Silhouette]] = []
+    for one in silhouettes:
+        if groups and _length(one) > _LIKE_IN_SIZE * _length(groups[-1][0]):
+            groups[-1].append(one)
+        else:
+            groups.append([one])
+    return groups
+
+
+def _length(silhouette: Silhouette) -> float:
+    return float(np.ptp(silhouette.ring, axis=0).max())
 
 
 def _blob(
-    point: np.ndarray, fit: Comparison, size: np.ndarray, shape: tuple[int, ...]
-) -> np.ndarray:
+    point: NDArray[np.float64], pose: Pose, size: NDArray[np.int_], shape: tuple[int, ...]
+) -> NDArray[np.float64]:
     """A unit of likelihood around `point`, as wide as a registration's usual error."""
     cell = size / shape[::-1]
-    spread = max(0.05 * fit.pose.span, cell.max())
+    spread = max(_USUAL_ERROR * pose.span, cell.max())
     gaps = (cell_centres(*shape[::-1]) * cell - point) / spread
     return np.exp(-0.5 * np.square(gaps).sum(axis=-1)) * cell.prod() / (2 * np.pi * spread**2)
-
-
-def _hints(camera: Camera, station: Point | None, size: np.ndarray, image: GroundImage) -> Hints:
-    """The poses that agree with what the camera recorded."""
-    lenses, headings, span, middle = Hints.lenses, Hints.headings, None, None
-    if camera.focal:
-        lenses = tuple(dict.fromkeys(Lens(lens.tilt, camera.focal) for lens in lenses))
-    if camera.heading is not None:
-        x, y = bearing_in(image, camera.heading)
-        headings = tuple(np.degrees(np.arctan2(x, -y)) + _HEADING_ERRORS)
-    if camera.pitch is not None and 90 + camera.pitch <= _STEEPEST_TILT:
-        lens = Lens(max(90 + camera.pitch, 0), camera.focal or USUAL_FOCAL)
-        lenses = (lens,)
-        if camera.height and camera.height > 0:
-            metres = lens.metres_per_pixel(size, camera.height) * np.sqrt(size.prod())
-            span = float(metres / image.resolution)
-            if station is not None and camera.heading is not None:
-                ahead = camera.height * np.tan(np.radians(lens.tilt))
-                x, y = image.to_pixels(np.array(station)) + ahead * bearing_in(
-                    image, camera.heading
-                )
-                middle = x, y, (_POSITION_ERROR_METRES + 0.6 * ahead) / image.resolution
-    return Hints(lenses, headings, span, middle)

@@ -1,56 +1,72 @@
 """How far the clicked object reaches in the photo, which tells how large it is on the map."""
 
 import numpy as np
+import shapely
 import torch
+from numpy.typing import NDArray
 
+from ..api.locate import Silhouette
 from ..engine.job import Job
-from ..vision.pictures import resize, ring_at
-from ..vision.segmenters import Canvas, Mask, Network
+from ..roofs.polygons import trace
+from ..vision.pictures import resize
+from ..vision.segmenters import Canvas, Network
 from .features import compare
 
-_SIDE = 256  # at this size SAM sees whole objects rather than their details
-_ZOOM = 2.5
-_DOUBTFUL, _SURE = 0.3, 0.62  # SAM's estimates of a mask's IoU
+_SIDE, _ZOOMED_SIDE = 384, 256
+_ZOOM = 5
+_TINY = 0.025  # of the photo's side: SAM can hardly see less without zooming
+_SURE = 0.7  # SAM's estimate of a mask's IoU
+_ALIKE = 0.3  # of the greatest likeness to the place clicked
+_FEWEST_PIXELS = 6
 
 
 class Extents:
-    """Gives (n, 2) rings in the photo's pixels, the largest first."""
-
     def __init__(
-        self, rgb: np.ndarray, network: Network | None, descriptors: torch.Tensor, job: Job
+        self, rgb: NDArray[np.uint8], network: Network | None, features: torch.Tensor, job: Job
     ) -> None:
-        self._rgb, self._network, self._descriptors = rgb, network, descriptors
+        """`features` are the photo's descriptors, which serve where there is no SAM."""
+        self._rgb, self._network, self._features = rgb, network, features
         self._size = np.array(rgb.shape[1::-1])
-        self._whole = _canvas(network, rgb, job) if network else None
+        self._whole = network and Canvas(network, resize(rgb, (_SIDE, _SIDE)), _SIDE, job)
 
-    def around(self, place: np.ndarray, job: Job) -> list[np.ndarray]:
+    def around(self, place: NDArray[np.float64], job: Job) -> list[Silhouette]:
+        """What may have been meant, in the photo's pixels, the largest first."""
         if self._network is None or self._whole is None:
-            alike = compare(self._descriptors, place / self._size, self._descriptors)
-            ring = ring_at(resize(alike, self._size) > 0.3 * alike.max(), place)
-            return [] if ring is None else [ring]
-        found = _segment(self._whole, place, np.zeros(2), self._size)
-        if not found or found[0][1].quality < _DOUBTFUL:  # perhaps it is too small to see
+            alike = compare(self._features, place / self._size, self._features)
+            shape = trace(resize(alike, self._size) - _ALIKE * alike.max(), place)
+            return [] if shape.is_empty else [Silhouette(_ring(shape))]
+        found = self._segmented(self._whole, place, np.zeros(2), self._size)
+        tiny = _TINY * np.sqrt(self._size.prod())
+        if not found or any(_side(one) < tiny and one.quality < _SURE for one in found):
             side = min(int(np.sqrt(self._size.prod()) / _ZOOM) + 1, self._size.min())
             x, y = corner = np.clip(place - side / 2, 0, self._size - side).astype(int)
-            canvas = _canvas(self._network, self._rgb[y : y + side, x : x + side], job)
-            closer = _segment(canvas, place, corner, np.full(2, side))
-            if any(mask.quality >= _SURE for _, mask in closer):
-                found = [(ring, mask) for ring, mask in closer if mask.quality > 0.4]
-        return [ring for ring, _ in found]
+            part = resize(self._rgb[y : y + side, x : x + side], (_ZOOMED_SIDE,) * 2)
+            canvas = Canvas(self._network, part, _ZOOMED_SIDE, job)
+            closer = self._segmented(canvas, place, corner, np.full(2, side))
+            found = [one for one in found if _side(one) >= tiny]
+            found += [one for one in closer if _side(one) < 2 * tiny]
+        return sorted(found, key=_side, reverse=True)
+
+    def _segmented(
+        self,
+        canvas: Canvas,
+        place: NDArray[np.float64],
+        corner: NDArray[np.float64],
+        size: NDArray[np.int_],
+    ) -> list[Silhouette]:
+        """On a canvas that shows `size` pixels of the photo from `corner`."""
+        scale = size / canvas.shape
+        point = (place - corner) / scale
+        return [
+            Silhouette(_ring(shape) * scale + corner, mask.quality)
+            for mask in canvas.predict([point])
+            if (shape := trace(mask.logits, point)).area >= _FEWEST_PIXELS
+        ]
 
 
-def _canvas(network: Network, rgb: np.ndarray, job: Job) -> Canvas:
-    return Canvas(network, resize(rgb, (_SIDE, _SIDE)), _SIDE, job)
+def _ring(shape: shapely.Polygon) -> NDArray[np.float64]:
+    return shapely.get_coordinates(shape.exterior)
 
 
-def _segment(
-    canvas: Canvas, place: np.ndarray, corner: np.ndarray, size: np.ndarray
-) -> list[tuple[np.ndarray, Mask]]:
-    """Rings and masks, on a canvas that shows `size` pixels of the photo from `corner`."""
-    point = (place - corner) * _SIDE / size
-    found = [
-        (ring * size / _SIDE + corner, mask)
-        for mask in canvas.predict([point])
-        if (ring := ring_at(mask.inside, point)) is not None
-    ]
-    return sorted(found, key=lambda pair: -np.ptp(pair[0], axis=0).prod())
+def _side(silhouette: Silhouette) -> float:
+    return float(np.sqrt(shapely.Polygon(silhouette.ring).area))

@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import shapely
 import torch
+from numpy.typing import NDArray
 from torch.nn import functional
 
 from ..engine.job import Job
 from ..imagery import GroundImage
+from ..roofs.roof_map import RoofExamples, RoofHead, roof_shares, shipped_head
 from ..vision.dino import PATCH, Encoder, grid_for
 from ..vision.memo import Memo
 from ..vision.pictures import cell_centres, resize, sample, scaling, stretch, warp
@@ -25,6 +28,8 @@ _TINT_WEIGHTS = (
 _FINEST_CELLS = 72
 _COARSEST_FINE_CELL_METRES = 14.0
 _LEVEL_RATIO = 1.8
+_FEWEST_FOOTPRINTS = 10
+_COLLAR = 0.1  # of the way round the area
 
 
 def describe(features: torch.Tensor, mean: torch.Tensor, basis: torch.Tensor) -> torch.Tensor:
@@ -68,10 +73,24 @@ def standardised(scores: np.ndarray) -> np.ndarray:
 class FeatureMap:
     """The area's (rows, columns, n) descriptors at one scale; zero where there is no imagery."""
 
+    features: torch.Tensor  # as DINOv2 gives them
+    valid: NDArray[np.bool_]
     descriptors: torch.Tensor
     tints: torch.Tensor
     basis: torch.Tensor
     to_pixels: np.ndarray  # (3, 3), from cells
+
+
+def without_collar(image: GroundImage) -> np.ndarray:
+    """Where there is imagery. A mosaic's collar is often plain black or white, and not no-data."""
+    white = image.rgb.min(axis=2) == 255
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(np.uint8(white))
+    rim = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    along_rim = np.bincount(rim, minlength=len(statistics)) / len(rim)
+    # A white roof may be cut by the edge too, but not for so long.
+    is_collar = white & (along_rim > _COLLAR)[labels]
+    valid = image.valid & (image.rgb.max(axis=2) > 0) & ~is_collar
+    return valid if valid.any() else image.valid
 
 
 class Overhead:
@@ -80,7 +99,7 @@ class Overhead:
     def __init__(self, image: GroundImage, encoder: Encoder) -> None:
         self.image = image
         self.encoder = encoder
-        self.valid = image.valid & (image.rgb.max(axis=2) > 0)  # collars are often plain black
+        self.valid = without_collar(image)
         self._pyramid = [stretch(image.rgb, self.valid)]
         while min(self._pyramid[-1].shape[:2]) > 64:
             self._pyramid.append(resize(self._pyramid[-1], np.divide(self._size(-1), 2)))
@@ -117,17 +136,39 @@ class Overhead:
         basis = axes[:, -_DIMENSIONS:] * (kept + kept[0]) ** (-_WHITENING / 2)
         descriptors = describe(features, mean, basis) * valid[..., None]
         colours = tints(self._pyramid[0], valid)
-        return FeatureMap(descriptors, colours, basis, scaling(*self._size(0) / grid))
+        return FeatureMap(
+            features,
+            valid.cpu().numpy(),
+            descriptors,
+            colours,
+            basis,
+            scaling(*self._size(0) / grid),
+        )
 
     def overview(self, job: Job) -> FeatureMap:
         return self.level(self.scales[-3], job)
+
+    def roof_head(self, footprints: tuple[bytes, ...], cells: float, job: Job) -> RoofHead:
+        """Refined at one scale on the footprints, which are WKB, if there are enough of them."""
+        if len(footprints) < _FEWEST_FOOTPRINTS:
+            return shipped_head()
+        level, examples = self.level(cells, job), RoofExamples(shipped_head())
+        shares = roof_shares(shapely.from_wkb(footprints), self.image, level.valid.shape)
+        examples.add_mapped(level.features, shares, level.valid)
+        return examples.fit()
 
     def covers(self, points: np.ndarray) -> np.ndarray:
         """Which of (..., 2) points have imagery."""
         return sample(self.valid, points)
 
-    def view(self, to_pixels: np.ndarray, size: np.ndarray, shrink: float) -> np.ndarray:
-        """The imagery seen through a homography that makes it about `shrink` times smaller."""
+    def view(self, to_pixels: np.ndarray, backdrop: np.ndarray, shrink: float) -> np.ndarray:
+        """The imagery seen through a homography that makes it about `shrink` times smaller.
+
+        `backdrop` gives the size, and shows where there is no imagery.
+        """
         level = int(np.clip(np.log2(shrink) + 0.3, 0, len(self._pyramid) - 1))
-        to_level = scaling(*self._size(level) / self._size(0))
-        return warp(self._pyramid[level], to_level @ to_pixels, size, fill=(110, 110, 110))
+        to_level, size = scaling(*self._size(level) / self._size(0)), backdrop.shape[1::-1]
+        is_covered = warp(self.valid.view(np.uint8), to_pixels, size)[..., None]
+        return np.where(
+            is_covered, warp(self._pyramid[level], to_level @ to_pixels, size), backdrop
+        )

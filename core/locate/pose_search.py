@@ -1,14 +1,17 @@
-"""Trying a photo at every place, heading, scale and tilt.
+"""Trying a photo at every place, heading, scale, tilt and roll.
 
 Each cell of the photo is compared once with every cell of the area. A pose's score at all places
 is then a sum of those maps, each shifted to where the pose puts its cell.
 """
 
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch.nn import functional
 
 from ..engine.job import Job
@@ -22,6 +25,7 @@ from ..vision.pictures import (
     scaling,
     stretch,
     translation,
+    warp,
 )
 from .features import FeatureMap, Overhead, describe, tints
 from .poses import Lens, Pose, distinct, is_near
@@ -32,6 +36,7 @@ _HEADINGS = tuple(np.arange(7.5, 360, 15))
 # compare best between pictures of one scale. The smallest serves the finest level alone.
 _SPANS = {8: (6.1, 7.4, 9.0), 12: (11.0, 13.4), 17: (16.3,)}
 _PEAKS = 8
+_LEEWAY_CELLS = 2, 6  # the least and the most that a pose may lie from where its station puts it
 _CELLS_AT_ONCE = 2**20  # of shifted maps, so that the sums stay in the processor's cache
 
 
@@ -41,13 +46,14 @@ class Hints:
 
     Attributes:
         span: the side of the photo's footprint.
-        middle: x and y of the footprint's middle, and how far off that may be.
+        station: x and y of the camera, and how far off that may be. Each pose then has one place
+            to be tried at, so there is time for many more lenses.
     """
 
     lenses: tuple[Lens, ...] = _LENSES
     headings: tuple[float, ...] = _HEADINGS
     span: float | None = None
-    middle: tuple[float, float, float] | None = None
+    station: tuple[float, float, float] | None = None
 
     def allows(self, span: float) -> bool:
         return self.span is None or 1 / 1.5 < span / self.span < 1.5
@@ -56,23 +62,39 @@ class Hints:
 class PhotoFeatures:
     """A photo's features in four quarter turns, because DINOv2's change when a picture turns."""
 
-    def __init__(self, rgb: np.ndarray, encoder: Encoder) -> None:
+    def __init__(self, rgb: NDArray[np.uint8], encoder: Encoder) -> None:
         self.rgb = stretch(rgb)
         self.size = np.array(rgb.shape[1::-1])
         self._encoder = encoder
         self._turned: dict[int, torch.Tensor] = {}
+        self._upright: dict[tuple[int, tuple[int, ...]], torch.Tensor] = {}
+
+    def upright(self, cells: int, box: tuple[int, ...] = ()) -> torch.Tensor:
+        """(rows, columns, channels) with about `cells` squared cells, of a `box` or of it all."""
+        left, top, right, bottom = box = box or (0, 0, *self.size)
+        if (cells, box) not in self._upright:
+            part = _on_grid(self.rgb[top:bottom, left:right], cells)
+            self._upright[cells, box] = self._encoder(part[None])[0]
+        return self._upright[cells, box]
+
+    def view(self, to_photo: NDArray[np.float64], size: NDArray[np.int_]) -> NDArray[np.uint8]:
+        """A picture of `size` that shows the photo at `to_photo`, a scaling and a shift."""
+        shrink = np.maximum(np.diag(to_photo)[:2], 1)
+        small = resize(self.rgb, self.size / shrink)
+        to_small = scaling(*small.shape[1::-1] / self.size) @ to_photo
+        return warp(small, to_small, size, border=cv2.BORDER_REFLECT)
 
     def turned(self, cells: int) -> torch.Tensor:
         """(4, rows, columns, channels), each laid out upright, for 0 to 3 clockwise turns."""
         if cells not in self._turned:
-            small = resize(self.rgb, PATCH * grid_for(self.rgb, cells))
-            even, odd = (
-                self._encoder(np.stack([np.rot90(small, -turn), np.rot90(small, -turn - 2)]))
-                for turn in (0, 1)
-            )
-            turns = (even[0], odd[0], even[1], odd[1])
-            self._turned[cells] = torch.stack([f.rot90(turn) for turn, f in enumerate(turns)])
+            small = _on_grid(self.rgb, cells)
+            others = [self._encoder(np.rot90(small, -n)[None])[0].rot90(n) for n in (1, 2, 3)]
+            self._turned[cells] = torch.stack([self.upright(cells), *others])
         return self._turned[cells]
+
+
+def _on_grid(rgb: NDArray[np.uint8], cells: int) -> NDArray[np.uint8]:
+    return resize(rgb, PATCH * grid_for(rgb, cells))
 
 
 def search_poses(
@@ -83,56 +105,11 @@ def search_poses(
     for scale, cells in itertools.product(overhead.scales, _SPANS):
         spans = [span for span in _SPANS[cells] if hints.allows(span * overhead.side / scale)]
         if spans and (cells != min(_SPANS) or scale == overhead.scales[0]):
-            level = overhead.level(scale, job)
-            found += _search_level(photo, cells, spans, level, hints, job)
+            search = _LevelSearch(photo, cells, spans, overhead.level(scale, job), hints)
+            found += (
+                search.from_station(*hints.station, job) if hints.station else search.anywhere(job)
+            )
     return distinct(found, count)
-
-
-def _search_level(
-    photo: PhotoFeatures, cells: int, spans: list[float], level: FeatureMap, hints: Hints, job: Job
-) -> list[Pose]:
-    features = photo.turned(cells)
-    descriptors = describe(features, features.mean(dim=(0, 1, 2)), level.basis)
-    colours = tints(photo.rgb, torch.ones_like(features[0, ..., 0], dtype=torch.bool))
-    area = torch.cat([level.descriptors, level.tints], dim=-1)
-    grid = np.array([features.shape[2], features.shape[1]])
-    points = (cell_centres(*grid) * photo.size / grid).reshape(-1, 2)
-    matrices: list[np.ndarray] = []
-    best = torch.full(level.descriptors.shape[:2], -torch.inf, device=features.device)
-    winners, energy = torch.zeros_like(best, dtype=torch.long), 0.0
-    for turn in range(4):
-        headings = [heading for heading in hints.headings if round(heading / 90) % 4 == turn]
-        if not headings:
-            continue
-        ours = torch.cat([descriptors[turn], colours], dim=-1)
-        maps = _ShiftedMaps(ours, area, reach=int(1.3 * max(spans)))
-        for lens in hints.lenses:
-            job.progress(0.7, "Placing the photo")
-            flat = lens.to_ground(photo.size)
-            near = np.flatnonzero(is_near(flat, photo.size, points))
-            tried = [
-                rotation(np.radians(heading)) @ scaling(unit, unit) @ flat
-                for unit in np.divide(spans, np.sqrt(photo.size.prod()))
-                for heading in headings
-            ]
-            scores = maps.sum(near, np.stack([project(m, points[near]) for m in tried]))
-            top, which = scores.max(dim=0)
-            winners = torch.where(top > best, which + len(matrices), winners)
-            best = torch.maximum(best, top)
-            energy += float(scores.square().mean()) * len(tried)
-            matrices += tried
-    deviations = best.cpu().numpy() / max(np.sqrt(energy / len(matrices)), 1e-6)
-    if hints.middle is not None:
-        places = project(level.to_pixels, cell_centres(best.shape[1], best.shape[0]))
-        deviations[np.linalg.norm(places - hints.middle[:2], axis=-1) > hints.middle[2]] = 0
-    return [
-        Pose(
-            level.to_pixels @ translation(x + 0.5, y + 0.5) @ matrices[int(winners[y, x])],
-            photo.size,
-            float(deviations[y, x]),
-        )
-        for x, y in peaks(deviations, _PEAKS)
-    ]
 
 
 class _ShiftedMaps:
@@ -140,21 +117,121 @@ class _ShiftedMaps:
 
     def __init__(self, photo: torch.Tensor, area: torch.Tensor, reach: int) -> None:
         self._reach = reach
-        rows, columns, _ = area.shape
         maps = photo.flatten(0, 1) @ area.flatten(0, 1).T
-        padded = functional.pad(maps.view(-1, rows, columns), (reach,) * 4)
-        self._windows = padded.unfold(1, rows, 1).unfold(2, columns, 1)
+        self._padded = functional.pad(maps.view(-1, *area.shape[:2]), (reach,) * 4)
 
-    def sum(self, cells: np.ndarray, offsets: np.ndarray) -> torch.Tensor:
-        """(poses, rows, columns) scores of the (n,) `cells` put at (poses, n, 2) `offsets`."""
-        device = self._windows.device
-        shifts = torch.from_numpy(offsets.round().astype(int) + self._reach).to(device)
-        x, y = shifts.clamp(0, 2 * self._reach).unbind(dim=-1)
+    def sum(
+        self, cells: NDArray[np.int_], offsets: NDArray[np.float64], shape: tuple[int, ...]
+    ) -> torch.Tensor:
+        """Scores of the (n,) `cells` put at (poses, n, 2) `offsets` from each of the area's first
+        `shape` rows and columns, as (poses, rows, columns)."""
+        windows = self._padded.unfold(1, shape[0], 1).unfold(2, shape[1], 1)
+        device = windows.device
+        shifts = (offsets.round().astype(int) + self._reach).clip(
+            0, np.subtract(windows.shape[2:0:-1], 1)
+        )
+        x, y = torch.from_numpy(shifts).to(device).unbind(dim=-1)
         which = torch.from_numpy(cells).to(device)
         room = _CELLS_AT_ONCE * (64 if device.type == "cuda" else 1)
-        batch = max(1, room // (len(cells) * self._windows[0, 0, 0].numel()))
+        batch = max(1, room // (len(cells) * shape[0] * shape[1]))
         sums = [
-            self._windows[which, down, across].sum(dim=1)
+            windows[which, down, across].sum(dim=1)
             for down, across in zip(y.split(batch), x.split(batch))
         ]
         return torch.cat(sums) / np.sqrt(len(cells))
+
+
+@dataclass(frozen=True)
+class _Trials:
+    """Poses that share a lens and a quarter turn.
+
+    Attributes:
+        matrices: (poses, 3, 3), from the photo to the area's cells around the photo's middle.
+        cells: (n,) indices of the photo's cells that are near enough to match.
+        offsets: (poses, n, 2), where the matrices put those.
+        stations: (poses, 2), where they put the camera.
+    """
+
+    maps: _ShiftedMaps
+    matrices: NDArray[np.float64]
+    cells: NDArray[np.int_]
+    offsets: NDArray[np.float64]
+    stations: NDArray[np.float64]
+
+
+class _LevelSearch:
+    """The photo at one size against the area at one scale."""
+
+    def __init__(
+        self, photo: PhotoFeatures, cells: int, spans: list[float], level: FeatureMap, hints: Hints
+    ) -> None:
+        self._photo, self._spans, self._level, self._hints = photo, spans, level, hints
+        self._features = photo.turned(cells)
+        self._shape = tuple(level.descriptors.shape[:2])
+
+    def _trials(self, job: Job) -> Iterator[_Trials]:
+        features, level, size = self._features, self._level, self._photo.size
+        descriptors = describe(features, features.mean(dim=(0, 1, 2)), level.basis)
+        colours = tints(self._photo.rgb, torch.ones_like(features[0, ..., 0], dtype=torch.bool))
+        area = torch.cat([level.descriptors, level.tints], dim=-1)
+        grid = np.array([features.shape[2], features.shape[1]])
+        points = (cell_centres(*grid) * size / grid).reshape(-1, 2)
+        for turn in range(4):
+            placings = np.array(
+                [
+                    rotation(np.radians(heading)) @ scaling(unit, unit)
+                    for unit in np.divide(self._spans, np.sqrt(size.prod()))
+                    for heading in self._hints.headings
+                    if round(heading / 90) % 4 == turn
+                ]
+            )
+            if not len(placings):
+                continue
+            ours = torch.cat([descriptors[turn], colours], dim=-1)
+            maps = _ShiftedMaps(ours, area, reach=int(1.3 * max(self._spans)) + _LEEWAY_CELLS[1])
+            turns = placings[:, :2, :2].swapaxes(1, 2)
+            for lens in self._hints.lenses:
+                job.progress(0.7, "Placing the photo")
+                flat = lens.to_ground(size)
+                near = np.flatnonzero(is_near(flat, size, points))
+                offsets = project(flat, points[near]) @ turns
+                yield _Trials(maps, placings @ flat, near, offsets, lens.station(size) @ turns)
+
+    def anywhere(self, job: Job) -> list[Pose]:
+        best = torch.full(self._shape, -torch.inf, device=self._features.device)
+        winners, energy = torch.zeros_like(best, dtype=torch.long), 0.0
+        matrices: list[NDArray[np.float64]] = []
+        for trials in self._trials(job):
+            scores = trials.maps.sum(trials.cells, trials.offsets, self._shape)
+            top, which = scores.max(dim=0)
+            winners = torch.where(top > best, which + len(matrices), winners)
+            best = torch.maximum(best, top)
+            energy += float(scores.square().mean()) * len(scores)
+            matrices += list(trials.matrices)
+        deviations = best.cpu().numpy() / max(np.sqrt(energy / len(matrices)), 1e-6)
+        return [
+            self._pose(matrices[int(winners[y, x])], np.array([x, y]), deviations[y, x])
+            for x, y in peaks(deviations, _PEAKS)
+        ]
+
+    def from_station(self, east: float, south: float, error: float, job: Job) -> list[Pose]:
+        station = project(np.linalg.inv(self._level.to_pixels), (east, south)) - 0.5
+        leeway = int(np.clip(1.5 + error / self._level.to_pixels[0, 0], *_LEEWAY_CELLS))
+        side = 2 * leeway + 1
+        found, energies = [], []
+        for trials in self._trials(job):
+            corners = (station - trials.stations).round() - leeway
+            scores = trials.maps.sum(trials.cells, trials.offsets + corners[:, None], (side, side))
+            best = int(scores.argmax())
+            pose, y, x = np.unravel_index(best, scores.shape)
+            found.append((float(scores.max()), trials.matrices[pose], corners[pose] + (x, y)))
+            # Scores are measured against those at all places, of which one pose is a fair sample.
+            everywhere = trials.maps.sum(trials.cells, trials.offsets[:1], self._shape)
+            energies.append(float(everywhere.square().mean()))
+        deviation = max(np.sqrt(np.mean(energies)), 1e-6)
+        poses = [self._pose(matrix, cell, score / deviation) for score, matrix, cell in found]
+        return distinct([pose for pose in poses if pose.score > 0], _PEAKS)
+
+    def _pose(self, matrix: NDArray[np.float64], cell: NDArray[np.float64], score: float) -> Pose:
+        to_pixels = self._level.to_pixels @ translation(*cell + 0.5) @ matrix
+        return Pose(to_pixels, self._photo.size, float(score))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ..vision.pictures import corners, project, scaling, translation
+from ..vision.pictures import corners, project, rotation, scaling, translation
 
 USUAL_FOCAL = 0.6  # of the diagonal: a 26 mm lens on 35 mm film
 # Ground more than this many times as far away as the photo's middle is too squashed to match.
@@ -14,21 +14,30 @@ _FARTHEST = 2.2
 
 @dataclass(frozen=True)
 class Lens:
-    """A camera `tilt` degrees up from straight down; `focal` is a share of the diagonal."""
+    """A camera `tilt` degrees up from straight down; `focal` is a share of the diagonal.
+
+    Its picture must be turned `roll` degrees clockwise to level the horizon.
+    """
 
     tilt: float
     focal: float = USUAL_FOCAL
+    roll: float = 0.0
 
     def to_ground(self, size: np.ndarray) -> np.ndarray:
         """The homography from a photo of `size` to the ground around the photo's middle.
 
-        The top of the photo is up, and a pixel at its middle keeps its area.
+        The way that the camera faces is up, and a pixel at its middle keeps its area.
         """
         tilt = np.radians(self.tilt)
         receding = np.tan(tilt) / (self.focal * np.hypot(*size))
         perspective = np.array([[1, 0, 0], [0, 1, 0], [0, receding, 1]])
         squash = np.sqrt(np.cos(tilt))
-        return scaling(squash, 1 / squash) @ perspective @ translation(*-size / 2)
+        levelled = rotation(np.radians(self.roll)) @ translation(*-size / 2)
+        return scaling(squash, 1 / squash) @ perspective @ levelled
+
+    def station(self, size: np.ndarray) -> np.ndarray:
+        """The ground under the camera, on the plane of `to_ground`."""
+        return np.array([0, np.tan(np.radians(self.tilt)) / self.metres_per_pixel(size, 1)])
 
     def metres_per_pixel(self, size: np.ndarray, height: float) -> float:
         """The unit of `to_ground` for a camera `height` metres up."""

@@ -1,142 +1,125 @@
 """Checking and sharpening a rough pose, by redrawing the imagery as that camera would see it."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
-import torch
-from torch.nn import functional
+from numpy.typing import NDArray
 
 from ..engine.job import Job
-from ..vision.dino import PATCH, grid_for
-from ..vision.pictures import cell_centres, corners, project, resize, scaling, translation
-from .features import Overhead, describe
-from .pose_search import Hints, PhotoFeatures, search_poses
+from ..vision.dino import PATCH
+from ..vision.pictures import box_of, cell_centres, project, scaling, translation
+from .comparison import FEWEST_CELLS, Comparison
+from .features import Overhead
+from .pose_search import PhotoFeatures
 from .poses import Pose, distinct
 
-_ROUGH_POSES = 8
-_CHECK_CELLS = 17
-_FINE_CELLS = 26
+# The evidence at which a photo is as likely to be of another place; docs/locate-accuracy.md.
+CONFIDENT = 0.7
+CHECK_CELLS, FINE_CELLS = 17, 26
 _MARGIN = 1  # cells of imagery drawn around the photo's own
-_REACH = 3  # how many cells away a cell's counterpart is looked for
-_SHARPNESS = 20.0  # of the softmax that finds a peak between cells
+_CUTS = 8  # the part of the photo that is compared is a whole number of eighths
+_SURVIVORS = 3, 2, 1, 1  # how many poses go on to each further round
+_ROUGH_RIVAL, _RIVAL = 0.6, 0.5  # of the best score; a pose with less is given up
+_SETTLED = 0.015  # of the photo's side: a pose that moves less needs no further round
 _NEIGHBOURHOOD = 1.5  # cells around a click that have a say in its place
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """A photo beside the imagery seen through `pose`.
+class Fit:
+    """A pose, with the photo compared to the imagery seen through it.
 
-    Attributes:
-        likeness: (rows, columns, 7, 7): each photo cell against the cells around its counterpart.
-        usable: (rows, columns): which cells fall on imagery.
+    `to_photo` is (3, 3), from the comparison's cells to the photo's pixels.
     """
 
     pose: Pose
-    likeness: np.ndarray
-    usable: np.ndarray
+    comparison: Comparison
+    to_photo: NDArray[np.float64]
 
-    @property
-    def _cell(self) -> np.ndarray:
-        return self.pose.size / self.usable.shape[::-1]
+    def near(self, place: NDArray[np.float64], reach: float = 0) -> tuple[Pose, float]:
+        """The pose corrected for the parallax within `reach` pixels of a place in the photo,
+        and the gain there."""
+        cell = project(np.linalg.inv(self.to_photo), place)
+        spread = max(reach / self.to_photo[0, 0], 1) if reach else _NEIGHBOURHOOD
+        shift, gain = self.comparison.shift(self.comparison.around(cell, spread))
+        move = translation(*self.to_photo[:2, :2] @ shift)
+        return replace(self.pose, matrix=self.pose.matrix @ move), gain
 
-    def refitted(self) -> Pose:
-        """The pose that most cells agree on, scored by how well they then match."""
-        places = cell_centres(*self.usable.shape[::-1])[self.usable]
-        likeness = self.likeness[self.usable]
-        if len(places) < 12:
-            return Pose(self.pose.matrix, self.pose.size, 0.0)
-        correction = _consensus(places, places + _peak_offsets(likeness), self.usable.shape)
-        offsets = project(correction, places) - places
-        at = np.round(offsets).astype(int).clip(-_REACH, _REACH) + _REACH
-        matched = likeness[np.arange(len(places)), at[:, 1], at[:, 0]]
-        # Any field resembles any other; only a true match fits better here than close by.
-        gain = matched - likeness.mean(axis=(1, 2))
-        score = float(gain.mean() * np.sqrt(self.usable.mean()))
-        matrix = self.pose.matrix @ scaling(*self._cell) @ correction @ scaling(*1 / self._cell)
-        return Pose(matrix, self.pose.size, score)
 
-    def to_imagery(self, points: np.ndarray, around: np.ndarray) -> np.ndarray:
-        """Photo points in the imagery's pixels, corrected for the parallax `around` one of them."""
-        distances = np.linalg.norm(
-            cell_centres(*self.usable.shape[::-1]) - around / self._cell, axis=-1
-        )
-        weights = np.exp(-0.5 * (distances / _NEIGHBOURHOOD) ** 2) * self.usable
-        local = np.tensordot(weights, self.likeness, 2) / max(weights.sum(), 1e-6)
-        # Where nothing stands out, the pose of the whole photo holds.
-        local -= 0.01 * np.linalg.norm(_window_offsets(), axis=-1) ** 2
-        shifted = points + _peak_offsets(local[None])[0] * self._cell
-        return project(self.pose.matrix, self.pose.pulled_in(shifted))
+@dataclass(frozen=True)
+class _Contender:
+    """`pose.score` is the evidence: the rough pose's score times the last comparison's gain."""
+
+    pose: Pose
+    rough_score: float
+    is_settled: bool = False
 
 
 class Registrar:
     def __init__(self, photo: PhotoFeatures, overhead: Overhead) -> None:
         self._photo = photo
         self._overhead = overhead
-        self._upright: dict[int, torch.Tensor] = {}
 
-    def register(self, hints: Hints, job: Job) -> list[Comparison]:
-        """The ways in which the photo may lie on the imagery, best first."""
-        rough = search_poses(self._photo, self._overhead, hints, _ROUGH_POSES, job)
-        poses = []
-        for pose in rough:
-            if pose.score < 0.6 * rough[0].score:
-                break
-            job.progress(0.85, "Checking the match")
-            refitted = self._compare(pose, _CHECK_CELLS, job).refitted()
-            poses.append(Pose(refitted.matrix, pose.size, refitted.score * pose.score))
-        if not poses:
-            return []
-        best, *others = distinct(poses, 3)
-        polished = self._compare(best, _CHECK_CELLS, job).refitted()
-        best = Pose(polished.matrix, best.size, best.score)
-        unrefined = [Comparison(p, np.zeros((1, 1, 7, 7)), np.zeros((1, 1), bool)) for p in others]
-        return [self._compare(best, _FINE_CELLS, job), *unrefined]
+    def sharpened(self, rough: Sequence[Pose], job: Job) -> list[Pose]:
+        """The best few of these poses after checking, best first, scored by their evidence."""
+        contenders = [
+            self._improved(_Contender(pose, pose.score), job)
+            for pose in rough
+            if pose.score >= _ROUGH_RIVAL * rough[0].score
+        ]
+        for count in _SURVIVORS:
+            contenders.sort(key=lambda contender: -contender.pose.score)
+            rivals = distinct([contender.pose for contender in contenders], count, 0.05)
+            contenders = [
+                self._improved(one, job)
+                if any(one.pose is rival for rival in rivals)
+                and one.pose.score >= _RIVAL * rivals[0].score
+                and not one.is_settled
+                else one
+                for one in contenders
+            ]
+        return distinct([one.pose for one in contenders if one.pose.score > 0], _SURVIVORS[0])
 
-    def descriptors(self, job: Job) -> torch.Tensor:
-        """The upright photo's, comparable with the overview's."""
-        features = self._features(_FINE_CELLS)
-        return describe(features, features.mean(dim=(0, 1)), self._overhead.overview(job).basis)
+    def _improved(self, contender: _Contender, job: Job) -> _Contender:
+        job.progress(0.85, "Checking the match")
+        pose = contender.pose
+        if (fit := self.fit(pose, job, CHECK_CELLS)) is None:
+            return _Contender(replace(pose, score=0.0), 0.0, is_settled=True)
+        correction = fit.comparison.correction()
+        gain = fit.comparison.gain(correction) * np.sqrt(fit.comparison.usable.mean())
+        matrix = pose.matrix @ fit.to_photo @ correction @ np.linalg.inv(fit.to_photo)
+        better = Pose(matrix, pose.size, float(gain * contender.rough_score))
+        return _Contender(better, contender.rough_score, better.resembles(pose, _SETTLED))
 
-    def _features(self, cells: int) -> torch.Tensor:
-        if cells not in self._upright:
-            rgb = resize(self._photo.rgb, PATCH * grid_for(self._photo.rgb, cells))
-            self._upright[cells] = self._overhead.encoder(rgb[None])[0]
-        return self._upright[cells]
+    def fit(self, pose: Pose, job: Job, cells: int = FINE_CELLS) -> Fit | None:
+        """None if the pose puts hardly any of the photo on imagery."""
+        eighth = pose.size / _CUTS
+        probes = cell_centres(_CUTS, _CUTS) * eighth
+        shown = probes[self._on_imagery(pose, probes)]
+        if not len(shown):
+            return None
+        # The sky, and ground beyond the imagery's edge, would only waste cells.
+        return self.fit_part(
+            pose, box_of(shown) + np.concatenate([-eighth, eighth]) / 2, cells, job
+        )
 
-    def _compare(self, pose: Pose, cells: int, job: Job) -> Comparison:
-        overhead, ours = self._overhead, self._features(cells)
+    def fit_part(self, pose: Pose, box: NDArray[np.float64], cells: int, job: Job) -> Fit | None:
+        """The same for a box of the photo."""
+        photo, overhead, box = self._photo, self._overhead, box.round()
+        ours = photo.upright(cells, tuple(box.astype(int)))
         grid = np.array([ours.shape[1], ours.shape[0]])
-        to_photo = scaling(*pose.size / grid / PATCH) @ translation(*[-PATCH * _MARGIN] * 2)
-        shrink = pose.span / (PATCH * cells)
-        seen = overhead.view(pose.matrix @ to_photo, PATCH * (grid + 2 * _MARGIN), shrink)
-        theirs = overhead.encoder(seen[None])[0]
-        basis = overhead.overview(job).basis
-        ours, theirs = (describe(f, f.mean(dim=(0, 1)), basis) for f in (ours, theirs))
-        padded = functional.pad(theirs, (0, 0, *[_REACH - _MARGIN] * 4))
-        windows = padded.unfold(0, 2 * _REACH + 1, 1).unfold(1, 2 * _REACH + 1, 1)
-        likeness = torch.einsum("yxc,yxcij->yxij", ours, windows).cpu().numpy()
-        points = cell_centres(*grid) * pose.size / grid
+        to_photo = translation(*box[:2]) @ scaling(*(box[2:] - box[:2]) / grid)
+        usable = self._on_imagery(pose, project(to_photo, cell_centres(*grid)))
+        if usable.sum() < FEWEST_CELLS:
+            return None
+        from_drawing = to_photo @ translation(-_MARGIN, -_MARGIN) @ scaling(1 / PATCH, 1 / PATCH)
+        shrink = pose.span * np.sqrt(np.linalg.det(from_drawing) / pose.size.prod())
+        # A blank would change the features of all the cells, so the photo fills in for it.
+        backdrop = photo.view(from_drawing, PATCH * (grid + 2 * _MARGIN))
+        seen = overhead.view(pose.matrix @ from_drawing, backdrop, shrink)
+        theirs, basis = overhead.encoder(seen[None])[0], overhead.overview(job).basis
+        return Fit(pose, Comparison.of(ours, theirs, usable, basis), to_photo)
+
+    def _on_imagery(self, pose: Pose, points: NDArray[np.float64]) -> NDArray[np.bool_]:
         places = project(pose.matrix, pose.pulled_in(points))
-        return Comparison(pose, likeness, pose.sees(points) & overhead.covers(places))
-
-
-def _window_offsets() -> np.ndarray:
-    return cell_centres(2 * _REACH + 1, 2 * _REACH + 1) - _REACH - 0.5
-
-
-def _peak_offsets(likeness: np.ndarray) -> np.ndarray:
-    """Where each of (n, 7, 7) windows peaks, in fractions of a cell from its middle."""
-    offsets, flat = _window_offsets().reshape(-1, 2), likeness.reshape(len(likeness), -1)
-    beside = np.abs(offsets - offsets[flat.argmax(axis=1), None]).max(axis=-1) <= 1
-    weights = np.exp(_SHARPNESS * (flat - flat.max(axis=1, keepdims=True))) * beside
-    return weights @ offsets / weights.sum(axis=1, keepdims=True)
-
-
-def _consensus(places: np.ndarray, matches: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The homography that most matches support, if it is a modest one."""
-    matrix, _ = cv2.findHomography(places, matches, cv2.RANSAC, 0.9, maxIters=300)
-    ring = corners([0, 0, shape[1], shape[0]])
-    if matrix is not None and np.abs(project(matrix, ring) - ring).max() < 2 * _REACH:
-        return matrix
-    return translation(*np.median(matches - places, axis=0))
+        return pose.sees(points) & self._overhead.covers(places)

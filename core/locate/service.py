@@ -11,12 +11,12 @@ from ..imagery import own_grid
 from ..vision.dino import load_encoder
 from ..vision.memo import Memo, digest, file_stamp
 from ..vision.segmenters import load_segmenter
-from .drone import DroneLocator
+from .editing import edit_outline
 from .features import Overhead
 from .leads import Locator
-from .outlines import draw_outlines, edit_outline
+from .matching import match
+from .outlines import draw_outlines
 from .photos import Photo, read_photo
-from .street import StreetLocator
 from .trogeo.locator import TroGeoLocator, load_network
 
 _REMEMBERED = 3  # the photo in hand, the one before and the one after
@@ -32,8 +32,7 @@ def make_locator(search: api.PhotoSearch, photo: Photo, job: Job) -> Locator:
         return TroGeoLocator(search, photo, job)
     encoder = load_encoder(models.features_folder, job)
     overhead = _overheads.get((digest(patch), encoder), lambda: Overhead(own_grid(patch), encoder))
-    matcher = DroneLocator if search.view is api.View.DRONE else StreetLocator
-    return matcher(search, photo, overhead, job)
+    return match(search, photo, overhead, job)
 
 
 def _locator(key: str, search: api.PhotoSearch, job: Job) -> Locator:
@@ -75,8 +74,7 @@ def click(request: api.Click, job: Job) -> api.Leads | None:
 
 @torch.inference_mode()
 def outline(request: api.DrawOutlines, job: Job) -> list[api.Outline]:
-    network = load_segmenter(request.models, job)
-    return draw_outlines(request.leads, request.patches, network, request.count, job)
+    return draw_outlines(request.leads, request.patches, request.models, request.count, job)
 
 
 @torch.inference_mode()

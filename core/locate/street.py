@@ -1,173 +1,217 @@
 """Matching for photos taken from the ground, where a click is a ray on the map."""
 
+from dataclasses import dataclass, replace
+
 import cv2
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from scipy.spatial import KDTree
+from scipy.special import expit
 
-from ..align.outlines import polygons_of
-from ..api.align import Shapes
-from ..api.locate import Lead, Leads, PhotoSearch, Point, Verdict
+from ..api.locate import Basis, Doubt, Lead, Leads, PhotoSearch, Point, Silhouette, View
+from ..api.roofs import TRACE_METRES, TRACE_RESOLUTION
 from ..engine.job import Job
 from ..geometry import rasterise
+from ..roofs.polygons import largest
+from ..roofs.roof_map import CELL_METRES, shipped_head
 from ..vision.dino import PATCH, grid_for
 from ..vision.pictures import cell_centres, resize, sample
 from .features import Overhead, compare, describe, standardised
-from .leads import bearing_in, make_lead, make_leads, peak_leads
+from .leads import bearing_in, bounds_of, make_lead, make_leads, no_leads, peak_leads
 from .photos import Photo
-from .poses import USUAL_FOCAL
+from .rays import DISTANCES, FARTHEST_METRES, Rays, reach_of, turn_to
 
 _PHOTO_CELLS = 30
-_CELL_METRES = 2.5
-_RAYS = 1500
-_STEP_METRES = 0.5
-_NEAREST_METRES, _FARTHEST_METRES = 2.0, 200.0
 _USUAL_DISTANCE_METRES = 40.0
 _DEPTH_METRES = 4.0  # from where a ray meets an object to a point well inside it
-_CLEAR_WINNER = 0.6
+# The chance that a metre of ground ends a ray.
+_ON_A_ROOF, _ON_USUAL_GROUND, _OFF_THE_IMAGERY = 0.5, 0.006, 0.03
+_UNMAPPED = 0.05  # what is left of those chances where the footprints say that nothing stands
+_ROOF_SHARE, _ROOF_SOFTNESS = 0.62, 0.06  # of the clearest roof that way, from which a ray ends
+_FAINTEST_ROOF = 0.45
+_MOSTLY_LOST = 0.7
+_BUILDING, _BUILDING_SOFTNESS = 0.25, 0.04  # the chance of roof from which a click is on one
+
+
+@dataclass(frozen=True)
+class _Endings:
+    """The shares of the rays that end in each cell, on each footprint, and off the imagery."""
+
+    cells: NDArray[np.float64]
+    footprints: NDArray[np.float64]
+    lost: float
 
 
 class StreetLocator:
     def __init__(self, search: PhotoSearch, photo: Photo, overhead: Overhead, job: Job) -> None:
-        self._photo, self._camera, self._image = photo, search.camera, overhead.image
-        image = self._image
-        wanted = overhead.side * image.resolution / _CELL_METRES
-        self._level = overhead.level(min(overhead.scales, key=lambda s: abs(s - wanted)), job)
+        self._photo, self._camera, self._overhead = photo, search.camera, overhead
+        self._image = image = overhead.image
+        wanted = overhead.side * image.resolution / CELL_METRES
+        scale = min(overhead.scales, key=lambda cells: abs(cells - wanted))
+        self._level = overhead.level(scale, job)
+        self._head = overhead.roof_head(search.footprints, scale, job)
+        self._roofs = self._head.chance(self._level.features) * self._level.valid
         small = resize(photo.rgb, PATCH * grid_for(photo.rgb, _PHOTO_CELLS))
         features = overhead.encoder(small[None])[0]
         self._descriptors = describe(features, features.mean(dim=(0, 1)), self._level.basis)
-        self._station = search.station and image.to_pixels(np.array(search.station))
-        footprints = polygons_of(Shapes.of(search.footprints))
-        self._footprints = shapely.transform(
-            footprints[shapely.area(footprints) > 0], image.to_pixels
-        )
-        if self._station is not None:  # a GPS fix often lands indoors, and the photo was not
-            outdoors = ~shapely.contains_xy(self._footprints, *self._station)
-            self._footprints = self._footprints[outdoors]
+        self._walls = shipped_head().chance(features)  # it knows a house from the side too
+        self._footprints = shapely.transform(shapely.from_wkb(search.footprints), image.to_pixels)
+        self._station = None
+        if search.station is not None:
+            station = image.to_pixels(np.array(search.station))
+            area = shapely.box(0, 0, *image.valid.shape[::-1])
+            if area.distance(shapely.Point(station)) * image.resolution < FARTHEST_METRES:
+                self._station = station
+                # A GPS fix often lands indoors, and the photo was not taken there.
+                self._footprints = self._footprints[
+                    ~shapely.contains_xy(self._footprints, *station)
+                ]
 
     def leads(self, click: Point, count: int, job: Job) -> Leads:
         place = np.add(click, 0.5) / self._photo.size
         likeness = compare(self._descriptors, place, self._level.descriptors)
+        built = self._chance_of_building(place, likeness)
         if self._station is None or self._camera.heading is None:
-            heat = np.exp(likeness) * self._nearness(likeness)
-            return make_leads(
-                self._image, peak_leads(self._image, heat, 1, count), Verdict.GUESS, heat
-            )
-        bearing = self._camera.heading + self._angle(click[0] + 0.5)
-        solidness = standardised(likeness + self._colour_cues(place, likeness))
-        heat, votes = self._cast(self._station, bearing, likeness, solidness)
-        total = max(heat.sum() + votes.sum(), 1e-30)
-        leads = [
-            self._footprint_lead(index, votes[index] / total)
-            for index in np.argsort(-votes)[:count]
-            if votes[index] > 0
-        ]
-        leads += peak_leads(self._image, heat, heat.sum() / total, count)
-        leads = sorted(leads, key=lambda lead: -lead.score)[:count]
-        for index in np.flatnonzero(votes).tolist():
-            inside = rasterise(self._footprints[index], heat.shape, step=1 / self._to_cells(heat))
-            heat[inside] += votes[index] / max(inside.sum(), 1)
-        sure = bool(leads) and leads[0].score >= _CLEAR_WINNER
-        verdict = Verdict.FOUND if sure else Verdict.GUESS
-        return make_leads(self._image, leads, verdict, heat, self._wedge(self._station, bearing))
+            found = self._by_looks(likeness, built, count)
+        else:
+            found = self._by_ray(self._station, self._camera.heading, click, likeness, built, count)
+        return replace(found, roof_weights=self._head.weights)
 
-    def _angle(self, x: float) -> float:
-        """Degrees to the right of the photo's middle."""
-        width, height = self._photo.size
-        if self._camera.sweep:
-            return self._camera.sweep * (x / width - 0.5)
-        focal = (self._camera.focal or USUAL_FOCAL) * np.hypot(width, height)
-        return float(np.degrees(np.arctan2(x - width / 2, focal)))
+    def _chance_of_building(
+        self, place: NDArray[np.float64], likeness: NDArray[np.float32]
+    ) -> float:
+        """From how built the click looks, and how built the places that most resemble it."""
+        clicked = sample(self._walls, place.clip(0, 0.999) * self._walls.shape[::-1])
+        alike = self._roofs[likeness >= np.percentile(likeness, 97)].mean()
+        return float(expit(((clicked + alike) / 2 - _BUILDING) / _BUILDING_SOFTNESS))
 
-    def _colour_cues(self, place: np.ndarray, grid: np.ndarray) -> np.ndarray:
-        """High where the imagery has the clicked colour, and not that of the photo's ground."""
-        cells, photo = (
-            _colours(self._image.rgb, grid.shape[::-1]),
-            _colours(self._photo.rgb, (48, 32)),
+    def _by_looks(self, likeness: NDArray[np.float32], built: float, count: int) -> Leads:
+        heat = np.exp(likeness) * self._level.valid * (1 - built + built * self._roofs)
+        if self._station is not None:
+            places = cell_centres(*heat.shape[::-1]) * self._cell
+            metres = np.linalg.norm(places - self._station, axis=-1) * self._image.resolution
+            heat = heat * np.exp(-metres / _USUAL_DISTANCE_METRES)
+        leads = peak_leads(self._image, heat, 1, count)
+        leads = [self._as_roof(lead) for lead in leads] if built > 0.5 else leads
+        return make_leads(self._image, View.GROUND, leads, Doubt.NO_POSE, heat)
+
+    def _by_ray(
+        self,
+        station: NDArray[np.float64],
+        heading: float,
+        click: Point,
+        likeness: NDArray[np.float32],
+        built: float,
+        count: int,
+    ) -> Leads:
+        image, size = self._image, self._photo.size
+        bearing = heading + turn_to(click, size, self._camera)
+        rays = Rays.around(image, station, bearing, self._camera.error)
+        reach, hits = reach_of(click, size, self._camera), rays.first_hits(self._footprints)
+        solidness = standardised(likeness + self._colour_cues(np.divide(click, size)))
+        alike = _ON_USUAL_GROUND * np.exp(
+            1.5 * rays.sample(solidness.clip(max=3), DISTANCES + _DEPTH_METRES)
         )
-        clicked = photo[tuple(np.minimum(place[::-1] * (32, 48), (31, 47)).astype(int))]
+        on_roofs = self._cast(rays, self._roof_hazard(rays), hits, reach, likeness)
+        on_things = self._cast(rays, alike, hits, reach, likeness)
+        votes = built * on_roofs.footprints + (1 - built) * on_things.footprints
+        heat = built * on_roofs.cells + (1 - built) * on_things.cells
+        roofs = peak_leads(image, on_roofs.cells, built * on_roofs.cells.sum(), count)
+        leads = [
+            *map(self._as_roof, roofs),
+            *peak_leads(image, on_things.cells, (1 - built) * on_things.cells.sum(), count),
+            *(
+                self._footprint_lead(i, votes[i])
+                for i in np.argsort(-votes)[:count]
+                if votes[i] > 0
+            ),
+        ]
+        for index in np.flatnonzero(votes):
+            inside = rasterise(self._footprints[index], heat.shape, step=self._cell)
+            heat[inside] += votes[index] / max(inside.sum(), 1)
+        wedge = self._wedge(station, bearing)
+        if built * on_roofs.lost + (1 - built) * on_things.lost > _MOSTLY_LOST:
+            return no_leads(image, View.GROUND, Doubt.OFF_IMAGERY, wedge)
+        return make_leads(image, View.GROUND, leads, None, heat, wedge)
+
+    @property
+    def _cell(self) -> NDArray[np.float64]:
+        """Its width and height in pixels."""
+        return np.divide(self._image.valid.shape[::-1], self._roofs.shape[::-1])
+
+    def _roof_hazard(self, rays: Rays) -> NDArray[np.float64]:
+        """(rays, distances). A car or a shed is too shallow to count."""
+        chance = np.minimum(*(rays.sample(self._roofs, DISTANCES + d) for d in (1, _DEPTH_METRES)))
+        clearest = max(np.median(chance.max(axis=1)), _FAINTEST_ROOF)
+        return _ON_A_ROOF * expit((chance / clearest - _ROOF_SHARE) / _ROOF_SOFTNESS)
+
+    def _cast(
+        self,
+        rays: Rays,
+        hazard: NDArray[np.float64],
+        hits: tuple[NDArray[np.int_], NDArray[np.float64]],
+        reach: float,
+        likeness: NDArray[np.float32],
+    ) -> _Endings:
+        """Follow each ray until open ground ends it, by its `hazard`, or a footprint does."""
+        footprint, hit_metres = hits
+        covered = rays.sample(self._overhead.valid, DISTANCES + _DEPTH_METRES)
+        hazard = np.where(covered, hazard, _OFF_THE_IMAGERY) * (hit_metres[:, None] > DISTANCES)
+        hazard *= _UNMAPPED if len(self._footprints) else 1
+        # A pose from which the camera would be indoors is not the true one.
+        outdoors = (hit_metres > 0) * np.exp(-8 * hazard[:, 0])
+        through = np.exp(-hazard.cumsum(axis=1)) * outdoors[:, None]
+        ends = through * np.expm1(hazard) * _prior(DISTANCES, reach)
+        cells = np.zeros(self._roofs.shape)
+        x, y = rays.cells(cells, DISTANCES + _DEPTH_METRES)[covered].astype(int).T
+        np.add.at(cells, (y, x), ends[covered])
+
+        met = footprint >= 0
+        inner = shapely.get_coordinates(shapely.point_on_surface(self._footprints))
+        weights = through[met, -1] * _prior(hit_metres[met], reach)
+        votes = np.bincount(footprint[met], weights, len(inner))
+        votes = votes * np.exp(0.5 * sample(likeness, inner / self._cell))
+        shown = self._overhead.covers(inner)
+        total = max(ends.sum() + votes.sum(), 1e-30)
+        lost = ends[~covered].sum() + votes[~shown].sum()
+        return _Endings(cells / total, votes * shown / total, float(lost / total))
+
+    def _colour_cues(self, place: NDArray[np.float64]) -> NDArray[np.float64]:
+        """High where the imagery has the clicked colour, and not that of the photo's ground."""
+        cells = _colours(self._image.rgb, self._roofs.shape[::-1])
+        photo = _colours(self._photo.rgb, (48, 32))
+        clicked = photo[tuple(np.clip(place[::-1] * (32, 48), 0, (31, 47)).astype(int))]
         from_clicked = np.linalg.norm(cells - clicked, axis=-1)
         from_ground, _ = KDTree(photo[18:].reshape(-1, 3)).query(cells)  # below the horizon
         return standardised(np.sqrt(from_ground)) - 0.7 * standardised(np.sqrt(from_clicked))
 
-    def _to_cells(self, grid: np.ndarray) -> np.ndarray:
-        return np.divide(grid.shape[::-1], self._image.valid.shape[::-1])
-
-    def _nearness(self, likeness: np.ndarray) -> np.ndarray | float:
-        if self._station is None:
-            return 1.0
-        places = cell_centres(*likeness.shape[::-1]) / self._to_cells(likeness)
-        metres = np.linalg.norm(places - self._station, axis=-1) * self._image.resolution
-        return np.exp(-metres / _USUAL_DISTANCE_METRES)
-
-    def _cast(
-        self, station: np.ndarray, bearing: float, likeness: np.ndarray, solidness: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Follow the ray from poses near the recorded one, each until something stops it.
-
-        `solidness` ends rays on open ground, and `likeness` ranks the footprints.
-        Gives the weight that ends in each cell of open ground, and on each footprint.
-        """
-        rng = np.random.default_rng(0)
-        # Most fixes are better than the stated error, and a few are worse.
-        errors = rng.standard_normal((_RAYS, 3)) * rng.choice([0.25, 0.6, 1.3], (_RAYS, 1))
-        metres, degrees = self._camera.error
-        starts = station + errors[:, :2] * metres / self._image.resolution
-        steps = bearing_in(self._image, bearing + degrees * errors[:, 2])
-        distances = np.arange(_NEAREST_METRES, _FARTHEST_METRES, _STEP_METRES)
-        places = starts[:, None] + distances[:, None] * steps[:, None]
-        ray, footprint, hits = self._first_hits(starts, places[:, -1])
-        outdoors = np.ones(_RAYS, bool)
-        outdoors[ray[hits < 1e-6]] = False
-        open_until = np.full(_RAYS, np.inf)
-        open_until[ray] = hits
-
-        to_cells = self._to_cells(likeness)
-        inner = places + _DEPTH_METRES * steps[:, None]
-        seen = sample(self._image.valid, inner) & (distances < open_until[:, None])
-        # The more a place looks like the thing clicked, the likelier it is to end the ray.
-        hazard = 0.003 * np.exp(1.5 * sample(solidness, inner * to_cells).clip(max=3)) * seen
-        if len(self._footprints):
-            hazard *= 0.05
-        through = np.exp(-hazard.cumsum(axis=1)) * outdoors[:, None]
-        ends = through * hazard * np.exp(-distances / _USUAL_DISTANCE_METRES)
-        heat = np.zeros(likeness.shape)
-        x, y = (inner * to_cells)[seen].astype(int).T
-        np.add.at(heat, (y, x), ends[seen])
-
-        looks = sample(likeness, self._inner_points(footprint) * to_cells)
-        weights = through[ray, -1] * np.exp(0.5 * looks - hits / _USUAL_DISTANCE_METRES / 2)
-        return heat, np.bincount(footprint, weights, len(self._footprints))
-
-    def _first_hits(self, starts: np.ndarray, ends: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The rays that meet a footprint, the first that each meets, and how many metres away."""
-        lines = shapely.linestrings(np.stack([starts, ends], axis=1))
-        ray, footprint = shapely.STRtree(self._footprints).query(lines, "intersects")
-        crossings = shapely.intersection(lines[ray], self._footprints[footprint])
-        metres = shapely.distance(shapely.points(starts[ray]), crossings) * self._image.resolution
-        order = np.argsort(metres)
-        first = order[np.unique(ray[order], return_index=True)[1]]
-        return ray[first], footprint[first], metres[first]
-
-    def _inner_points(self, indices: np.ndarray) -> np.ndarray:
-        return shapely.get_coordinates(shapely.point_on_surface(self._footprints[indices]))
-
-    def _ring(self, index: int) -> np.ndarray:
-        largest = max(shapely.get_parts(self._footprints[index]), key=shapely.area)
-        return shapely.get_coordinates(largest.exterior)
+    def _as_roof(self, lead: Lead) -> Lead:
+        point, reach = (
+            self._image.to_pixels(np.array(lead.point)),
+            TRACE_METRES / 2 / self._image.resolution,
+        )
+        window = bounds_of(self._image, np.array([point - reach, point + reach]))
+        return replace(lead, basis=Basis.ROOF, window=window, resolution=TRACE_RESOLUTION)
 
     def _footprint_lead(self, index: int, score: float) -> Lead:
-        (point,) = self._inner_points(np.array([index]))
-        return make_lead(self._image, point, score, [self._ring(index)])
-
-    def _wedge(self, station: np.ndarray, bearing: float) -> np.ndarray:
-        """The ray, as wide as the compass's error."""
-        fan = bearing + self._camera.error[1] * np.linspace(-1, 1, 9)
-        return np.vstack(
-            [station, station + 2 * _USUAL_DISTANCE_METRES * bearing_in(self._image, fan)]
+        shape = largest(self._footprints[index])
+        point = shapely.get_coordinates(shape.point_on_surface())[0]
+        return make_lead(
+            self._image, point, score, [Silhouette(shapely.get_coordinates(shape.exterior))]
         )
 
+    def _wedge(self, station: NDArray[np.float64], bearing: float) -> NDArray[np.float64]:
+        """The ray, as wide as the compass's error."""
+        fan = bearing_in(self._image, bearing + self._camera.error[1] * np.linspace(-1, 1, 9))
+        return np.vstack([station, station + 2 * _USUAL_DISTANCE_METRES * fan])
 
-def _colours(rgb: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+
+def _prior(metres: NDArray[np.float64], reach: float) -> NDArray[np.float64]:
+    """Near things are clicked more often, and nothing past where the ray meets the ground."""
+    return np.exp(-metres / (2 * _USUAL_DISTANCE_METRES)) * np.where(metres <= reach, 1, 0.02)
+
+
+def _colours(rgb: NDArray[np.uint8], size: tuple[int, ...]) -> NDArray[np.float64]:
     """Lab, with little weight on lightness, which depends on the sun."""
     return cv2.cvtColor(resize(rgb, size), cv2.COLOR_RGB2LAB) * np.array([0.25, 1, 1])

@@ -38,6 +38,14 @@ class Sketch:
     def solidity(self) -> float:
         return float(self.shape.area / self.shape.convex_hull.area)
 
+    def centrality(self, point: NDArray[np.float64]) -> float:
+        """1 for a point as deep inside as can be, and 0 for one on the edge or outside."""
+        filled = shapely.Polygon(self.shape.exterior)
+        if not shapely.contains_xy(filled, *point):
+            return 0.0
+        deepest = shapely.maximum_inscribed_circle(filled, tolerance=1).length
+        return min(filled.exterior.distance(shapely.Point(point)) / max(deepest, 1), 1.0)
+
 
 @dataclass(frozen=True)
 class Appearance:

@@ -51,7 +51,7 @@ class Tracer:
         if point is not None and not sample(image.valid, image.to_pixels(np.asarray(point))):
             return None
         if box is None:
-            closeup, sketches = self._around_point(image, np.asarray(point), neighbours)
+            closeup, sketches = self.around_point(image, np.asarray(point), neighbours)
         else:
             closeup, sketches = self._in_box(image, np.reshape(box, (2, 2)), point)
         if not sketches:
@@ -69,8 +69,8 @@ class Tracer:
         place = None if point is None else window.to_pixels(np.asarray(point))
         return closeup, closeup.sketches(place, box_of(window.to_pixels(corners)))
 
-    def _around_point(
-        self, image: GroundImage, point: np.ndarray, neighbours: shapely.Geometry
+    def around_point(
+        self, image: GroundImage, point: np.ndarray, neighbours: shapely.Geometry = _NOTHING
     ) -> tuple[Closeup, list[Sketch]]:
         """The sketches come best first."""
         for metres in _CLOSEUP_METRES:

@@ -49,13 +49,20 @@ def rotation(radians: float) -> np.ndarray:
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
-def warp(picture: np.ndarray, to_source: np.ndarray, size: Any, fill: Any = 0) -> np.ndarray:
+def warp(
+    picture: np.ndarray,
+    to_source: np.ndarray,
+    size: Any,
+    fill: Any = 0,
+    border: int = cv2.BORDER_CONSTANT,
+) -> np.ndarray:
     """A picture of `size` (width, height) whose points show `picture` at `to_source` of them."""
     return cv2.warpPerspective(
         picture,
         translation(-0.5, -0.5) @ to_source @ translation(0.5, 0.5),
         [int(side) for side in size],
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=border,
         borderValue=fill,
     )
 

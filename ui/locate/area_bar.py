@@ -46,6 +46,7 @@ class AreaBar(QWidget):
         self._canvas = canvas
         self._chosen: QgsReferencedRectangle | None = None
         self._pose: dict[str, object] = {}
+        self._chosen_view: View | None = None
         self.follows_map = False
         self.view = QComboBox()
         self.view.addItems([view.value.capitalize() for view in View])
@@ -59,22 +60,27 @@ class AreaBar(QWidget):
         self._extent_tool, self._pose_tool = QgsMapToolExtent(canvas), PoseTool(canvas)
         attach(self.draw, self._extent_tool)
         attach(self.place, self._pose_tool)
-        self.view.activated.connect(self.changed)
+        self.view.activated.connect(self._choose_view)
         self.visible.clicked.connect(lambda: self._choose(canvas.extent()))
         self._extent_tool.extentChanged.connect(self._choose)
         self._pose_tool.posed.connect(self._set_pose)
 
     def start(self, photo: PhotoInfo) -> None:
         """A chosen area also serves the photos that follow, unless they have a position."""
-        self.view.setCurrentIndex(list(View).index(photo.view))
-        self._pose = {}
+        self.show_view(photo.view)
+        self._pose, self._chosen_view = {}, None
         if photo.camera.position:
             self._chosen = None
+
+    def show_view(self, view: View) -> None:
+        self.view.setCurrentIndex(list(View).index(view))
 
     def corrected(self, photo: PhotoInfo) -> PhotoInfo:
         """The photo with the view and pose that the analyst has set."""
         camera = dataclasses.replace(photo.camera, **self._pose)  # type: ignore[arg-type]
-        return dataclasses.replace(photo, view=list(View)[self.view.currentIndex()], camera=camera)
+        if self._chosen_view:
+            photo = dataclasses.replace(photo, view=self._chosen_view, is_view_known=True)
+        return dataclasses.replace(photo, camera=camera)
 
     def area(self, photo: PhotoInfo, imagery: Imagery) -> Extent:
         project, wanted = QgsProject.instance(), self._chosen
@@ -102,6 +108,10 @@ class AreaBar(QWidget):
         self._extent_tool.clearRubberBand()
         for tool in (self._extent_tool, self._pose_tool):
             self._canvas.unsetMapTool(tool)
+
+    def _choose_view(self, index: int) -> None:
+        self._chosen_view = list(View)[index]
+        self.changed.emit()
 
     def _choose(self, area: QgsRectangle) -> None:
         if not area.isEmpty():

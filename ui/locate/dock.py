@@ -12,7 +12,7 @@ from qgis.PyQt.QtGui import QKeySequence
 from qgis.PyQt.QtWidgets import QLabel, QShortcut, QVBoxLayout, QWidget
 
 from ...core.api.errors import RoofPinError
-from ...core.api.locate import LoadModels, Method, PhotoInfo, Point, Verdict, View
+from ...core.api.locate import LoadModels, Method, PhotoInfo, Point, View
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.locate.area import around_camera
 from ...core.pipeline.locate.finder import Candidate, Finder, Finding
@@ -259,6 +259,7 @@ class LocateDock(Dock):
         self._ahead = path, self.run_task("Preparing the next photo", prepare, lambda _: None)
 
     def _offer(self, finding: Finding) -> None:
+        self.area_bar.show_view(finding.leads.view)
         self.picker.offer(finding)
         if finding.candidates:
             self._canvas.setMapTool(self._edit_tool)
@@ -266,8 +267,7 @@ class LocateDock(Dock):
 
     def _draw(self) -> None:
         finder, picker = self.finder, self.picker
-        doubtful = picker.finding and picker.finding.leads.verdict is not Verdict.FOUND
-        self.status.setStyleSheet(_DOUBT_STYLE if doubtful else "")
+        self.status.setStyleSheet(_DOUBT_STYLE if picker.doubt else "")
         if not picker.candidates:
             self._canvas.unsetMapTool(self._edit_tool)
         if finder is None:
@@ -278,6 +278,7 @@ class LocateDock(Dock):
         drawing = Drawing(finder.imagery.crs, QgsRectangle(*finder.area), station, None, shapes)
         drawing.leads = picker.finding.leads if picker.finding else None
         drawing.chosen, drawing.with_heat = picker.chosen, picker.heat.isChecked()
+        drawing.is_found = picker.doubt is None
         self.overlay.draw(drawing)
         news = picker.summary() or "Click an object in the photo."
         self.status.setText(f"{_METHOD_NAMES[finder.models.method]}. {news}")

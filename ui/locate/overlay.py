@@ -20,7 +20,7 @@ from qgis.gui import QgsMapCanvas, QgsMapCanvasItem
 from qgis.PyQt.QtCore import QPointF, QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPainterPath, QPen, QPolygonF, QTransform
 
-from ...core.api.locate import Leads, Verdict
+from ...core.api.locate import Leads
 
 _FOUND, _DOUBTFUL, _PHOTO = QColor("#00e5a0"), QColor("#ffb000"), QColor("#4cc3ff")
 _WHITE, _SHADE = QColor("white"), QColor(0, 0, 0, 140)
@@ -38,6 +38,7 @@ class Drawing:
     shapes: list[QgsGeometry] = field(default_factory=list)
     chosen: int = 0
     with_heat: bool = True
+    is_found: bool = False  # the chosen shape
 
 
 class LocateOverlay(QgsMapCanvasItem):
@@ -78,7 +79,7 @@ class LocateOverlay(QgsMapCanvasItem):
             self._stroke(painter, QgsGeometry.fromPolygonXY([ring]), _PHOTO, 1.5)
         if drawing.station is not None:
             self._badge(painter, self._on_screen(drawing.station), "", _PHOTO, 5)
-        sure = leads is not None and leads.verdict is Verdict.FOUND
+        sure = drawing.is_found
         for index in sorted(range(len(drawing.shapes)), key=lambda i: i == drawing.chosen):
             chosen = index == drawing.chosen
             colour = (_FOUND if sure else _DOUBTFUL) if chosen else _WHITE

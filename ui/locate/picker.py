@@ -5,16 +5,11 @@ from __future__ import annotations
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QButtonGroup, QSizePolicy, QVBoxLayout, QWidget
 
-from ...core.api.locate import Verdict
+from ...core.api.locate import Doubt
 from ...core.pipeline.locate.finder import Candidate, Finding
 from .browser import row, tool_button
 
 COUNT = 3
-_VERDICTS = {
-    Verdict.FOUND: "Found.",
-    Verdict.GUESS: "This is a guess: check it against the photo.",
-    Verdict.NO_MATCH: "No confident match: the photo may not be of this area.",
-}
 
 
 class Picker(QWidget):
@@ -70,16 +65,21 @@ class Picker(QWidget):
             self._versions[self.chosen].pop()
             self._refresh()
 
+    @property
+    def doubt(self) -> Doubt | None:
+        """What speaks against the chosen candidate, or why there is none."""
+        if self._versions:
+            return self.candidates[self.chosen].outline.doubt
+        return self.finding.doubt if self.finding else None
+
     def summary(self) -> str:
         if self.finding is None:
             return ""
+        verdict = f"{self.doubt.value.capitalize()}." if self.doubt else "Found."
         record = self.candidates[self.chosen].source_id if self._versions else None
-        on = (
-            ""
-            if record is None or self.finding.leads.verdict is Verdict.NO_MATCH
-            else f" On footprint {record}."
-        )
-        return _VERDICTS[self.finding.leads.verdict] + on
+        if record is None or self.doubt is Doubt.NO_MATCH:
+            return verdict
+        return f"{verdict} On footprint {record}."
 
     def _refresh(self) -> None:
         candidates = self.candidates

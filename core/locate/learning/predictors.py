@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from ...api.errors import InputError
-from ...api.locate import Camera, Method, PhotoSearch
+from ...api.locate import Basis, Camera, Method, PhotoSearch
 from ...api.locate_learning import EvaluateLocator
 from ...engine.job import Job
 from ...geometry import rasterise
@@ -35,8 +35,6 @@ Predictor = Callable[[Example], Prediction]
 
 
 def as_in_the_product(request: EvaluateLocator, job: Job) -> Predictor:
-    segmenter = load_segmenter(request.models, job)
-
     def predict(example: Example) -> Prediction:
         patch, (rows, columns) = as_patch(example.overhead, RESOLUTION), example.mask.shape
         area, camera, view = (0, -rows, columns, 0), Camera(), request.view
@@ -44,12 +42,16 @@ def as_in_the_product(request: EvaluateLocator, job: Job) -> Predictor:
         size = example.photo.shape[1], example.photo.shape[0]
         photo = Photo(size, example.photo, example.photo, camera, view)
         x, y = example.click - 0.5
-        leads = make_locator(search, photo, job).leads((x, y), 1, job).ranked
-        windows = [window_of(patch, lead.window) for lead in leads]
-        outlines = draw_outlines(leads, windows, segmenter, 1, job)
+        leads = make_locator(search, photo, job).leads((x, y), 1, job)
+        windows = [window_of(patch, lead.window) for lead in leads.ranked]
+        outlines = draw_outlines(leads, windows, request.models, 1, job)
         image = own_grid(patch)
         shape = shapely.from_wkb(outlines[0].wkb) if outlines else shapely.Polygon()
-        boxes = [box_of(image.to_pixels(lead.shapes[0])) for lead in leads if lead.is_box]
+        boxes = [
+            box_of(image.to_pixels(lead.silhouettes[0].ring))
+            for lead in leads.ranked
+            if lead.basis is Basis.BOX
+        ]
         return Prediction(
             rasterise(shape, image.valid.shape, image.origin, image.step),
             boxes[0] if boxes else None,

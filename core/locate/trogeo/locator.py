@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from torchvision.ops import nms
 
 from ...api.errors import InputError
-from ...api.locate import Leads, PhotoSearch, Point, Verdict, View
+from ...api.locate import Basis, Doubt, Leads, PhotoSearch, Point, Silhouette, View
 from ...engine.device import fast_dtype
 from ...engine.job import Job
 from ...imagery import on_ground_grid
@@ -94,7 +95,12 @@ class TroGeoLocator:
         best = scores.topk(min(_SHORTLIST, len(scores))).indices
         kept = best[nms(torch.from_numpy(boxes)[best], scores[best], 0.25)][:count].tolist()
         leads = [
-            make_lead(self._image, middles[i], float(scores[i]), [corners(boxes[i])], is_box=True)
+            replace(
+                make_lead(
+                    self._image, middles[i], float(scores[i]), [Silhouette(corners(boxes[i]))]
+                ),
+                basis=Basis.BOX,
+            )
             for i in kept
         ]
         shape = self._image.valid.shape
@@ -106,7 +112,7 @@ class TroGeoLocator:
             weights=scores.numpy(),
         )
         sure = bool(leads) and leads[0].score >= _CONFIDENT
-        return make_leads(self._image, leads, Verdict.FOUND if sure else Verdict.NO_MATCH, heat)
+        return make_leads(self._image, self._view, leads, None if sure else Doubt.NO_MATCH, heat)
 
     def _boxes(self, click: Point, job: Job) -> tuple[np.ndarray, np.ndarray]:
         """Every tile's (n, 4) boxes in the area's pixels, and their logits."""

@@ -41,6 +41,13 @@ class Finding:
     candidates: list[Candidate]
     leads: api.Leads
 
+    @property
+    def doubt(self) -> api.Doubt | None:
+        """Why the first candidate is not found, or why there is none."""
+        if self.candidates:
+            return self.candidates[0].outline.doubt
+        return self.leads.doubt or api.Doubt.OFF_IMAGERY
+
 
 def check_click(photo: api.PhotoInfo, click: api.Point) -> None:
     if not all(-0.5 <= value <= side for value, side in zip(click, photo.size)):
@@ -94,7 +101,7 @@ class Finder:
                 self.imagery.read(window, lead.resolution, work)
                 for window, lead in zip(windows, leads.ranked)
             )
-            outlines = work.call(api.DrawOutlines(leads.ranked, patches, self.models, count))
+            outlines = work.call(api.DrawOutlines(leads, patches, self.models, count))
             return Finding(click, self._candidates(outlines, windows, work), leads)
 
     def edit(self, candidate: Candidate, point: api.Point, add: bool, work: Work) -> Candidate:
@@ -109,7 +116,9 @@ class Finder:
 
     def _search(self, work: Work) -> api.PhotoSearch:
         photo = self.photo
-        stops = self._footprints_in([self.area] if photo.view is api.View.GROUND else [], work)
+        stops = self._footprints_in(
+            [self.area] if self.models.method is api.Method.MATCH else [], work
+        )
         return api.PhotoSearch(
             photo=photo.path,
             view=photo.view,
@@ -119,6 +128,7 @@ class Finder:
             area=self.area,
             models=self.models,
             footprints=tuple(stops.shapes.split()),
+            is_view_known=photo.is_view_known,
         )
 
     def _window(self) -> tuple[Extent, float]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...api.errors import InputError
-from ...api.locate import OpenPhoto, PhotoInfo, Point, Verdict, View
+from ...api.locate import OpenPhoto, PhotoInfo, Point, View
 from ..extent import Extent
 from ..imagery import Imagery
 from ..work import Work
@@ -31,10 +31,6 @@ FIELD_TYPES: dict[str, type] = {
     "rp_view": str,
     "rp_method": str,
 }
-_DOUBTS = {
-    Verdict.GUESS: "the candidates are a guess; check them against the photo",
-    Verdict.NO_MATCH: "no confident match; the photo may not be of this area",
-}
 Row = tuple[Candidate, dict[str, object]]  # with the value of each field
 
 
@@ -51,7 +47,7 @@ def open_clicked_photo(path: str, view: str, clicks: Sequence[Point], work: Work
     photo = work.call(OpenPhoto(str(Path(path).absolute())))
     for click in clicks:
         check_click(photo, click)
-    return photo if view == AUTO else replace(photo, view=View(view))
+    return photo if view == AUTO else replace(photo, view=View(view), is_view_known=True)
 
 
 def default_area(photo: PhotoInfo, imagery: Imagery, work: Work) -> Extent:
@@ -64,14 +60,16 @@ def default_area(photo: PhotoInfo, imagery: Imagery, work: Work) -> Extent:
 
 def locate_clicks(finder: Finder, clicks: Sequence[Point], count: int, work: Work) -> list[Row]:
     """Up to `count` candidates for each click, best first."""
-    work.reporter.inform(f"View: {finder.photo.view.value}. Method: {finder.models.method.value}.")
     if download := finder.download:
         work.reporter.inform(download.notice(finder.imagery.name))
     rows = []
     for number, click in enumerate(clicks, 1):
         finding = finder.locate(click, count, work)
-        if doubt := _DOUBTS.get(finding.leads.verdict):
-            work.reporter.warn(f"Click {number}: {doubt}.")
+        if number == 1:
+            view, method = finding.leads.view, finder.models.method
+            work.reporter.inform(f"View: {view.value}. Method: {method.value}.")
+        if finding.doubt:
+            work.reporter.warn(f"Click {number}: {finding.doubt.value}.")
         for rank, candidate in enumerate(finding.candidates, 1):
             rows.append((candidate, field_values(finder, finding, candidate, number, rank)))
     return rows
@@ -84,14 +82,14 @@ def field_values(
         "rp_click": click,
         "rp_rank": rank,
         "rp_score": candidate.outline.score,
-        "rp_verdict": finding.leads.verdict.value,
+        "rp_verdict": candidate.outline.verdict.value,
         "rp_area_m2": candidate.area_m2,
         "rp_lon": candidate.lon_lat[0],
         "rp_lat": candidate.lon_lat[1],
         "rp_photo": finder.photo.path,
         "rp_px": finding.click[0],
         "rp_py": finding.click[1],
-        "rp_view": finder.photo.view.value,
+        "rp_view": finding.leads.view.value,
         "rp_method": finder.models.method.value,
         "rp_src_id": candidate.source_id,
     }

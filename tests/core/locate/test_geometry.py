@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from shapely import affinity
 
 from roofpin.core.api.imagery import Patch
+from roofpin.core.api.locate import Silhouette
 from roofpin.core.geometry import iou, rasterise
 from roofpin.core.imagery import own_grid
 from roofpin.core.locate.leads import bearing_in, make_lead
@@ -30,10 +31,10 @@ def images(draw):
 @given(images(), st.floats(0, 50), st.floats(0, 50))
 def test_pixel_and_map_coordinates_round_trip(image, x, y):
     ring = np.array([(x, y), (x + 9, y), (x, y + 7)])
-    lead = make_lead(image, np.array([x, y]), 1, [ring])
+    lead = make_lead(image, np.array([x, y]), 1, [Silhouette(ring)])
     assert image.to_pixels(np.array(lead.point)) == pytest.approx((x, y), abs=1e-6)
-    assert image.to_pixels(lead.shapes[0]) == pytest.approx(ring, abs=1e-6)
-    assert shapely.box(*lead.window).contains(shapely.Polygon(lead.shapes[0]))
+    assert image.to_pixels(lead.silhouettes[0].ring) == pytest.approx(ring, abs=1e-6)
+    assert shapely.box(*lead.window).contains(shapely.Polygon(lead.silhouettes[0].ring))
 
 
 @given(images(), st.floats(0, 360))

@@ -16,7 +16,6 @@ from roofpin.core.locate.photos import Photo
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.network import Config
 from roofpin.core.locate.windows import as_patch, window_of
-from roofpin.core.vision.segmenters import load_segmenter
 from roofpin.scripts.locate_views import Shot, central_roof, render
 from roofpin.scripts.town import make_town
 from support.locate_files import write_cvogl, write_random_checkpoint
@@ -34,9 +33,9 @@ def test_matching_gives_the_outline_that_the_cpu_gives():
     search = PhotoSearch("", View.DRONE, Camera(), None, patch, (0, 0, 0, 0), Models())
     shapes = []
     for job in (Job(CPU), Job(best_device())):
-        leads = service.make_locator(search, photo, job).leads(shot.click_on(roof), 1, job).ranked
-        windows = [window_of(patch, lead.window) for lead in leads]
-        (outline,) = draw_outlines(leads, windows, load_segmenter(Models(), job), 1, job)
+        leads = service.make_locator(search, photo, job).leads(shot.click_on(roof), 1, job)
+        windows = [window_of(patch, lead.window) for lead in leads.ranked]
+        (outline,) = draw_outlines(leads, windows, Models(), 1, job)
         shapes.append(shapely.from_wkb(outline.wkb))
     assert iou(*shapes) > 0.9
 

@@ -67,8 +67,8 @@ def test_a_cropped_panorama_turns_its_heading(tmp_path):
     [
         ("DJI_0018.JPG", View.DRONE, (-91.99456, 46.84261), 45, -89.9, 39.8),
         ("100_0005_0018.tif", View.DRONE, (120.95170, 24.68028), 92.9, -60, 99.96),
-        ("IMG_5195.HEIC", View.GROUND, (-94.28877, 39.05134), 348.05533, None, None),
-        ("HMD_Nokia_8.3_5G.jpg", View.GROUND, (24.90677, 60.14671), 56, None, None),
+        ("IMG_5195.HEIC", View.GROUND, (-94.28877, 39.05134), 349.25, None, None),
+        ("HMD_Nokia_8.3_5G.jpg", View.GROUND, (24.90677, 60.14671), 65.85, None, None),
         ("iphone_13_pro_max.HEIC", View.GROUND, None, None, None, None),
     ],
 )
@@ -77,7 +77,7 @@ def test_real_cameras_tags(name, view, position, heading, pitch, height):
     camera = photo.camera
     assert (photo.view, camera.sweep, camera.pitch, camera.height) == (view, None, pitch, height)
     assert camera.position == pytest.approx(position, abs=1e-5)
-    assert camera.heading == pytest.approx(heading)
+    assert camera.heading == pytest.approx(heading, abs=0.01)  # the phones wrote magnetic ones
 
 
 @needs_data

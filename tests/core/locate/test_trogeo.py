@@ -61,7 +61,7 @@ def test_the_fast_path_puts_the_authors_box_on_the_map(published, view):
     photo = Photo(rgb.shape[1::-1], rgb, rgb, Camera(), view)
     leads = make_locator(search, photo, Job()).leads(click, 3, Job()).ranked
     # bfloat16 may swap boxes whose scores are almost equal.
-    errors = [np.abs(box_of(lead.shapes[0] * [1, -1]) - expected).max() for lead in leads]
+    errors = [np.abs(box_of(lead.silhouettes[0].ring * [1, -1]) - expected).max() for lead in leads]
     assert min(errors) < 0.05 * (expected[2:] - expected[:2]).max()
 
 

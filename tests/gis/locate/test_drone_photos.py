@@ -35,6 +35,7 @@ def test_a_click_gives_the_roof_despite_a_spoiled_pose(scene):
     assert iou_of(best, scene.roof) > 0.85
     assert [f["rp_rank"] for f in features] == [1, 2, 3][: len(features)]
     assert (best["rp_view"], best["rp_method"], best["rp_verdict"]) == ("drone", "match", "found")
+    assert {f["rp_verdict"] for f in features[1:]} <= {"guess"}
     assert (best["rp_px"], best["rp_py"]) == scene.click
     assert best["rp_photo"] == str(scene.photo)
     assert best["rp_area_m2"] == pytest.approx(scene.roof.area, rel=0.15)
@@ -46,7 +47,7 @@ def test_a_click_gives_the_roof_despite_a_spoiled_pose(scene):
 def test_outlines_are_valid_and_without_stairs(scene):
     outline = shape_of(scene.locate(CANDIDATES=1)[0].geometry())
     assert outline.is_valid
-    assert len(outline.exterior.coords) < 20
+    assert len(outline.exterior.coords) == len(scene.roof.exterior.coords)
     assert outline.length < 1.1 * scene.roof.length
 
 
