@@ -66,7 +66,9 @@ def on_ground_grid(patch: Patch, resolution: float, block: int = 1) -> GroundIma
     scale = np.where(exact < 0.5, exact, rounded)
     skipped = -np.asarray(patch.first_pixel) % (block * scale)
     pixels = patch.pixels
-    if (scale != 1).any() or skipped.any():
+    if (scale == 1).all():
+        pixels = pixels[int(skipped[1]) :, int(skipped[0]) :]
+    else:
         size = np.maximum((pixels.shape[1::-1] - skipped) // scale, 1).astype(int)
         centres = skipped + (scale - 1) / 2
         pixels = cv2.warpAffine(

@@ -1,63 +1,56 @@
-"""Judging offsets by how well they agree: with a prior, with neighbours, or all together."""
+"""Offsets that are not `auto`'s own, judged by what `auto` found."""
+
+from dataclasses import replace
 
 import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from ..api.align import Solution, Solve, Unite
+from ..api.align import Impose, Solution, Unite
 from ..api.statuses import Reason
 from ..engine.job import Job
 from . import gaussians
-from .neighbours import Neighbours
-from .separation import within
-from .verdict import judged
+from .confidence import moved_to, with_statuses, within
+from .outlines import Floats
 
 _AGREEMENT = 2.0  # metres
-_LEAST_DENSITY, _LEAST_SHARE = 0.3, 0.7  # to pass, with a prior and without
-_QUORUM = 0.25  # the least weighted share of buildings that makes a shift the layer's own
 _MOST_SEEDS = 500
+_ROUNDS = 20
 
 
-def solve_singly(request: Solve, job: Job) -> Solution:
-    """For methods that give each group one answer, which is kept as it is.
+def impose(request: Impose, job: Job) -> Solution:
+    """With a guide, the confidence is the paper's: its density there over its peak's.
 
-    With a prior, the confidence is the paper's: its density there over its peak's. Without one, it
-    is the share of neighbours that moved alike.
+    That says nothing of the imagery, so it counts only where `auto` does not doubt the roof.
     """
-    decided = np.isfinite(request.fixed)
-    offsets = np.where(decided, request.fixed, request.evidence.offsets[:, 0].astype(float))
-    neighbours = Neighbours.of(request.positions, torch.device("cpu"))
-    weights = neighbours.close.numpy()
-    alike = _closeness(offsets[neighbours.index.numpy()] - offsets[:, None])
-    shared = (weights * alike).sum(axis=1) / weights.sum(axis=1).clip(min=1)
+    offsets = within(request.offsets, request.max_shift)
+    offsets[np.hypot(*offsets.T) < request.min_shift] = 0
+    solution = moved_to(request.solution, offsets, Reason.UNUSUAL)
     spread, stray = (
-        torch.tensor(x.T) for x in (request.guide.spread, offsets - request.guide.mean)
+        torch.tensor(part.T) for part in (request.guide.spread, offsets - request.guide.mean)
     )
     density = (-gaussians.mahalanobis_squared(spread, stray) / 2).exp().numpy()
-    confidence = np.where(np.isfinite(density), density, shared)
-    confidence[decided[:, 0]] = 1
-    offsets = np.where(decided, offsets, within(offsets, request.max_shift))
-    offsets[(np.hypot(*offsets.T) < request.min_shift) & ~decided[:, 0]] = 0
-    least = np.where(np.isfinite(density), _LEAST_DENSITY, _LEAST_SHARE)
-    return judged(offsets, confidence, {Reason.UNUSUAL: confidence < least})
+    lower = replace(solution, confidence=np.fmin(solution.confidence, density))
+    solution = with_statuses(lower, {Reason.UNUSUAL: solution.reason == 0})
+    return replace(solution, confidence=np.where(np.isnan(density), solution.confidence, density))
 
 
 def unite(request: Unite, job: Job) -> Solution:
     solution = request.solution
     # The best alternative is the estimate before small shifts were rounded to none.
+    likeliest = solution.alternatives[:, 0]
+    is_rounded = np.hypot(*(likeliest - solution.offsets).T) < _AGREEMENT
     offsets = np.where(
-        np.isfinite(solution.alternatives[:, 0]), solution.alternatives[:, 0], solution.offsets
+        (is_rounded & ~solution.offsets.any(axis=1))[:, None], likeliest, solution.offsets
     )
     weights = solution.confidence + 1e-3
     seeds = offsets[np.argsort(-weights, kind="stable")[:_MOST_SEEDS]]
     shift = seeds[KDTree(offsets).query_ball_point(seeds, _AGREEMENT, return_length=True).argmax()]
-    for _ in range(20):
+    for _ in range(_ROUNDS):
         shift = np.average(offsets, axis=0, weights=weights * _closeness(offsets - shift) + 1e-12)
-    support = float(np.mean(weights * _closeness((offsets - shift) / 2)))
     moved = np.tile(shift * (np.hypot(*shift) >= request.min_shift), (len(offsets), 1))
-    confidence = solution.confidence * _closeness((offsets - shift) / 2)
-    return judged(moved, confidence, {Reason.NO_MATCH: np.full(len(offsets), support < _QUORUM)})
+    return moved_to(solution, moved, Reason.UNUSUAL)
 
 
-def _closeness(differences: np.ndarray) -> np.ndarray:
+def _closeness(differences: Floats) -> Floats:
     return np.exp(-0.5 * (differences**2).sum(axis=-1) / _AGREEMENT**2)

@@ -2,90 +2,117 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from .edge_maps import EdgeMaps, doubled
+from ..engine.job import Job
+from .edge_maps import FULL_STRENGTH, doubled
+from .outlines import Edges
 from .peaks import Peaks
 
 # Log-likelihood ratio per unit of each cue, against there being no roof to find.
 # tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": -0.29,
-    "prominence": 1.02,
-    "height": 8.39,
-    "breadth": 0.49,
-    "weakest_side": 4.16,
-    "brighter_outside": -1.24,
-    "redness": 0.32,
-    "light_around": -1.85,
+    "constant": 0.0,
+    "prominence": 1.1,
+    "height": 9.0,
+    "breadth": 1.0,
+    "weakest_side": 2.0,
+    "edges_inside": -2.0,
+    "light_inside": 1.0,
+    "light_around": -2.5,
+    "green_inside": -1.0,
+    "green_around": 0.5,
 }
-_REDNESS_UNIT = 7.0  # levels of Cr; the cue saturates at two of these
-_OUTSIDE = 1.8  # pixels
-_LONG_OUTLINE = 150.0  # metres
-_SPARSER = 3
+_RIM_POINTS = 48
+_SPARSER = 2  # inside and around the outline, every so many of those points will do
+_AROUND, _DEEPEST = 1.2, 4.0  # metres outside and inside the outline
+_BLACK = 10  # grey levels added before taking a logarithm
+_GREEN_UNIT = 15.0  # levels; the cue saturates at one of these
+_GROUPS_AT_ONCE = {"cpu": 256, "cuda": 8192}
+_SUPPORTED = 0.25  # edge strength at which a stretch of outline counts as lying along an edge
+_STRETCHES = 12
 
 
 def measure_cues(
-    maps: EdgeMaps, peaks: Peaks, points: Tensor, normals: Tensor, depth: Tensor
-) -> dict[str, Tensor]:
-    """Each cue of WEIGHTS as (groups, peaks).
+    traits: Tensor, peaks: Peaks, edges: Edges, pixel: float, job: Job
+) -> tuple[Tensor, Tensor]:
+    """The (groups, peaks, cues) values for WEIGHTS, and each peak's (groups, peaks) fit.
 
-    Args:
-        points, normals: (groups, n, 2), spread evenly along the outlines, in coarse pixels.
-        depth: (groups,), about how far it is from the outline to the middle of a roof.
+    `traits` is as in `EdgeMaps`, with pixels of `pixel` metres.
     """
-    width, channels = maps.traits.shape[1:]
-    shifts = (peaks.pixel[1] * width + peaks.pixel[0]).int()
+    rim = edges.even_points(_RIM_POINTS)
+    depths = np.clip(edges.areas() / edges.sums(edges.lengths), 0, _DEEPEST / pixel)
+    points, normals, depth, bearing = (
+        torch.as_tensor(values, dtype=torch.float32, device=traits.device)
+        for values in (rim.points, rim.normals, depths, edges.bearings())
+    )
+    points, normals = points.view(-1, _RIM_POINTS, 2), normals.view(-1, _RIM_POINTS, 2)
+    batches, size = [], job.batch_size(_GROUPS_AT_ONCE[traits.device.type])
+    for start in range(0, len(points), size):
+        job.check()
+        rows = slice(start, start + size)
+        offset, on, out = peaks.offset[:, rows], points[rows], normals[rows]
+        inside = (on - depth[rows, None, None] * out)[:, ::_SPARSER]
+        around = (on + _AROUND / pixel * out)[:, ::_SPARSER]
+        sampled = [_sample(traits, at, offset) for at in (on, inside, around)]
+        batches.append(_read(sampled, out, bearing[rows]))
+    cues = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
 
-    def sample(table: Tensor, at: Tensor) -> Tensor:
-        cells = at[..., 1].int() * width + at[..., 0].int()
-        index = (cells[:, None] + shifts[..., None]).clamp_(0, len(table) - 1)
-        return table.index_select(0, index.flatten()).view(*shifts.shape, -1)
-
-    # One product gives the support of each of the four sides, and the mean brightening outwards.
-    sides = _sides(normals)
-    readers = points.new_zeros(*points.shape[:2], channels, 5)
-    readers[:, :, :2, :4] = doubled(normals)[..., None] * sides[:, :, None]
-    readers[:, :, 2:4, 4] = normals / points.shape[1]
-    along_rim = sample(maps.traits.view(-1, channels), points) @ readers.flatten(1, 2)
-
-    inside = (points - 0.5 * depth[:, None, None] * normals)[:, ::_SPARSER]
-    outside = (points + _OUTSIDE * normals)[:, ::_SPARSER]
-    redness = sample(maps.redness.flatten(), inside).float().mean(-1) / _REDNESS_UNIT
-    light = sample(maps.lightness.flatten(), outside).float().add_(10).log_().mean(-1)
-    real = peaks.height.isfinite()
-
-    def unusual(values: Tensor) -> Tensor:
-        return values - (values * real).sum(1, keepdim=True) / real.sum(1, keepdim=True).clamp(
-            min=1
-        )
-
-    return {
-        "constant": torch.ones_like(redness),
-        "prominence": (peaks.height - peaks.floor) / peaks.deviation,
+    # Colours count against those at the group's other peaks.
+    real = peaks.prominence.isfinite()
+    for name in ("edges_inside", "light_inside", "light_around", "green_inside", "green_around"):
+        usual = (cues[name] * real).sum(1, keepdim=True) / real.sum(1, keepdim=True).clamp(min=1)
+        cues[name] = (cues[name] - usual).clamp(-1, 1)
+    cues |= {
+        "constant": torch.ones_like(peaks.height),
+        "prominence": peaks.prominence,
         "height": peaks.height,
-        "breadth": peaks.breadth,
-        "weakest_side": (along_rim[..., :4] + (sides.sum(1) == 0)[:, None]).amin(-1),
-        "brighter_outside": along_rim[..., 4],
-        "redness": unusual(redness).clamp(-2, 2),  # as against the green of plants
-        "light_around": unusual(light).clamp(-1, 1),  # a roof has its shadow beside it
+        "breadth": peaks.breadth + 2 * math.log(pixel),
     }
+    return torch.stack([cues[name] for name in WEIGHTS], -1), cues["fit"]
 
 
-def score(cues: dict[str, Tensor]) -> Tensor:
-    """From the cues of WEIGHTS and each group's (groups, 1) `perimeter` in metres."""
-    total = torch.stack([weight * cues[name] for name, weight in WEIGHTS.items()]).sum(0)
-    total = torch.where(cues["height"].isfinite(), total, -torch.inf)
-    # The cues are means along the outline. On a very long one, small differences are significant.
-    best = total.amax(1, keepdim=True).clamp(min=-99)
-    return best + (total - best) * (cues["perimeter"] / _LONG_OUTLINE).clamp(min=1).sqrt()
+def _sample(traits: Tensor, points: Tensor, offsets: Tensor) -> Tensor:
+    """(groups, peaks, n, 4) bytes at (groups, n, 2) points moved by (2, groups, peaks) offsets."""
+    x, y = ((points[:, None, :, axis] + offsets[axis, ..., None]).int() for axis in (0, 1))
+    words = traits.view(torch.int32).flatten()
+    cells = x.add_(y, alpha=traits.shape[1]).clamp_(0, len(words) - 1)
+    return words.index_select(0, cells.flatten()).view(torch.uint8).view(*cells.shape, 4)
 
 
-def _sides(normals: Tensor) -> Tensor:
+def _read(sampled: list[Tensor], normals: Tensor, bearing: Tensor) -> dict[str, Tensor]:
+    """From samples on, inside and around outlines with (groups, n, 2) normals."""
+    on, inside, around = sampled
+    across = doubled(normals)[:, None] / FULL_STRENGTH
+    strength = _strength(on, across)
+    sides = _sides(normals, bearing)
+    stretches = strength.unflatten(-1, (_STRETCHES, -1)).mean(-1)
+    cues = {
+        "weakest_side": (strength @ sides + (sides.sum(1) == 0)[:, None]).amin(-1),
+        "fit": (stretches / _SUPPORTED).clamp_(0, 1).mean(-1),
+        "edges_inside": _strength(inside, across[:, :, ::_SPARSER]).mean(-1),
+    }
+    for place, samples in (("inside", inside), ("around", around)):
+        cues[f"light_{place}"] = samples[..., 2].float().add_(_BLACK).log_().mean(-1)
+        cues[f"green_{place}"] = samples[..., 3].float().mean(-1) / _GREEN_UNIT
+    return cues
+
+
+def _strength(samples: Tensor, across: Tensor) -> Tensor:
+    edges = samples.view(torch.int8)
+    return (edges[..., 0].float() * across[..., 0]).addcmul_(edges[..., 1].float(), across[..., 1])
+
+
+def _sides(normals: Tensor, bearing: Tensor) -> Tensor:
     """(groups, n, 4) weights that average over the points facing each of a building's four ways."""
     angles = torch.atan2(normals[..., 1], normals[..., 0])
-    bearing = torch.atan2((4 * angles).sin().sum(1), (4 * angles).cos().sum(1)) / 4
     side = ((angles - bearing[:, None]) / (math.pi / 2)).round().long() % 4
     members = torch.nn.functional.one_hot(side, 4).float()
     return members / members.sum(1, keepdim=True).clamp(min=1)
+
+
+def score(cues: Tensor) -> Tensor:
+    """(...) log-likelihood ratios from (..., cues); -inf for a missing peak."""
+    return (cues * cues.new_tensor(list(WEIGHTS.values()))).sum(-1)

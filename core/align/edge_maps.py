@@ -5,105 +5,112 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..imagery import GroundImage
 
+FULL_STRENGTH = 127  # the maps hold bytes, and this stands for 1
+_WIDE_PIXEL = 1.0  # metres, roughly, on the grid of the wide search; the survey's are twice that
 _CHROMA_GAIN = 3.5  # a roof often differs from the ground in hue more than in brightness
 _SURROUNDINGS = 6.5  # metres: an edge counts by its contrast with a square of this side
+_SHARP = 0.33  # metres; in finer pixels, colour is mostly noise from compression and dithering
 _NOISE = 1.0  # grey levels per pixel
-_STRIP = 128  # rows
+_STRIP = 96  # rows; a multiple of every pooling
+_FILTER_REACH = 2  # pixels that the gradient and the smoothing read around each
+_SCHARR_GAIN = 32
 _SMOOTH = np.array([0.15, 0.7, 0.15], np.float32)
+Plane = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
 class EdgeMaps:
-    """Edges as (cos 2a, sin 2a) of their normal's angle, times a strength from 0 to 1.
+    """Edges as (cos 2a, sin 2a) of their normal's angle, times a strength up to FULL_STRENGTH.
 
     Doubling the angle makes dark-to-light and light-to-dark the same, and makes an edge that
     crosses an outline count against it.
 
     Attributes:
-        fine: (2, height, width), on the image's own grid.
-        coarse: (2, height / pooling, width / pooling).
-        traits: on the coarse grid, channels last: the two of `coarse`, and the direction (x, y)
-            in which the image brightens.
-        lightness, redness: on the coarse grid, the image's Y and Cr as bytes.
+        pooled: for 1 and the wide search's pooling, (2, height / pooling, width / pooling) int8.
+        traits: (height, width, 4) uint8: the two bytes of the edge, the lightness, and the
+            greenness plus 128. Side by side, one read fetches them all.
     """
 
-    fine: torch.Tensor
-    coarse: torch.Tensor
+    pooled: dict[int, torch.Tensor]
     traits: torch.Tensor
-    lightness: torch.Tensor
-    redness: torch.Tensor
-    pooling: int
 
 
-def edge_maps(image: GroundImage, pooling: int, device: torch.device) -> EdgeMaps:
+def poolings(pixel: float) -> tuple[int, int]:
+    """How many pixels of this many metres make one of the wide search, and one of the survey."""
+    wide = max(round(_WIDE_PIXEL / pixel), 1)
+    return wide, 2 * wide if pixel < 2 * _WIDE_PIXEL else 1
+
+
+def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
     height, width = image.valid.shape
-    channels = cv2.split(cv2.cvtColor(image.rgb, cv2.COLOR_RGB2YCrCb))
-    valid = image.valid.view(np.uint8)
-    usable = valid if image.valid.all() else cv2.erode(valid, np.ones((5, 5)))
     side = 2 * round(_SURROUNDINGS / image.resolution / 2) + 1
-    fine = np.empty((2, height, width), np.float32)
-    traits = np.empty((height // pooling, width // pooling, 4), np.float32)
+    context = side // 2 + _FILTER_REACH + 1
+    pooled = {
+        pooling: np.empty((2, height // pooling, width // pooling), np.int8)
+        for pooling in {1, poolings(image.resolution)[0]}
+    }
+    traits = np.empty((height, width, 4), np.uint8)
     # Strips stay in the processor's cache, which halves the time.
-    for top in range(0, height - pooling + 1, _STRIP):
-        above = min(top, side // 2 + 3)
-        rows, own = slice(top - above, top + _STRIP + side // 2 + 3), slice(above, above + _STRIP)
-        planes = _edges([channel[rows] for channel in channels], usable[rows], side, pooling > 1)
-        fine[0, top : top + _STRIP], fine[1, top : top + _STRIP] = planes[0][own], planes[1][own]
-        pooled = [_pooled(plane[own], pooling) for plane in planes]
-        cv2.merge(pooled, traits[top // pooling : (top + _STRIP) // pooling])
-    fine[:, height // pooling * pooling :] = 0
-
-    def tensor(array: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(array).to(device)
-
-    coarse = fine if pooling == 1 else traits.transpose(2, 0, 1)[:2].copy()
-    lightness, redness = (tensor(_pooled(channel, pooling)) for channel in channels[:2])
-    return EdgeMaps(tensor(fine), tensor(coarse), tensor(traits), lightness, redness, pooling)
+    for top in range(0, height, _STRIP):
+        above = min(top, context)
+        rows, own = slice(top - above, top + _STRIP + context), slice(above, above + _STRIP)
+        channels = list(cv2.split(cv2.cvtColor(image.rgb[rows], cv2.COLOR_RGB2YCrCb)))
+        if image.resolution < _SHARP:
+            channels[1:] = [cv2.GaussianBlur(chroma, (3, 3), 0) for chroma in channels[1:]]
+        edges = _edges(channels, image.valid[rows], side, own)
+        for pooling, maps in pooled.items():
+            for plane, whole in zip(edges, maps):
+                whole[top // pooling : (top + _STRIP) // pooling] = _pooled(plane, pooling)
+        lightness, red, blue = (channel[own] for channel in channels)
+        greenness = cv2.addWeighted(red, -1, blue, -0.5, 128 * 2.5)
+        edge_bytes = pooled[1][:, top : top + _STRIP].view(np.uint8)
+        cv2.merge([*edge_bytes, lightness, greenness], traits[top : top + _STRIP])
+    tensors = {pooling: torch.from_numpy(maps).to(device) for pooling, maps in pooled.items()}
+    return EdgeMaps(tensors, torch.from_numpy(traits).to(device))
 
 
 def _edges(
-    channels: list[np.ndarray], usable: np.ndarray, side: int, sharp: bool
-) -> list[np.ndarray]:
-    """The four traits, from the structure tensor of Y, Cr and Cb."""
+    channels: list[NDArray[np.uint8]], valid: NDArray[np.bool_], side: int, own: slice
+) -> list[NDArray[np.int16]]:
+    """The two maps for the `own` rows, from the structure tensor of Y, Cr and Cb."""
     dx, dy = _gradients(channels[0], 1)
     xx, yy, xy = dx * dx, dy * dy, dx * dy
     for chroma in channels[1:]:
-        # At the fine level, colour is mostly compression and dithering noise.
-        cx, cy = _gradients(cv2.GaussianBlur(chroma, (3, 3), 0) if sharp else chroma, _CHROMA_GAIN)
-        cv2.accumulateSquare(cx, xx)
-        cv2.accumulateSquare(cy, yy)
-        cv2.accumulateProduct(cx, cy, xy)
+        dx, dy = _gradients(chroma, _CHROMA_GAIN)
+        cv2.accumulateSquare(dx, xx)
+        cv2.accumulateSquare(dy, yy)
+        cv2.accumulateProduct(dx, dy, xy)
     strength, along, across = (
-        cv2.sepFilter2D(part, -1, _SMOOTH, _SMOOTH) for part in (xx + yy, xx - yy, xy + xy)
+        cv2.sepFilter2D(part, -1, _SMOOTH, _SMOOTH) for part in (xx + yy, xx - yy, xy)
     )
     np.sqrt(strength, out=strength)
     # Saturating the strength lets a faint eave count nearly as much as a black shadow.
-    scale = cv2.blur(strength, (side, side))
-    scale += strength
+    scale = cv2.blur(strength, (side, side))[own]
+    scale += strength[own]
     scale += _NOISE
-    scale *= strength
+    scale *= strength[own]
     scale += 1e-3
-    if not usable.all():
-        scale[usable == 0] = np.inf
-    strength += 2 * _NOISE
-    return [along / scale, across / scale, dx / strength, dy / strength]
+    if not valid.all():
+        usable = cv2.erode(valid.view(np.uint8), np.ones((2 * _FILTER_REACH + 1,) * 2))
+        scale[usable[own] == 0] = np.inf
+    np.divide(FULL_STRENGTH, scale, out=scale)
+    return [(along[own] * scale).astype(np.int16), (2 * across[own] * scale).astype(np.int16)]
 
 
-def _gradients(channel: np.ndarray, gain: float) -> tuple[np.ndarray, np.ndarray]:
+def _gradients(channel: NDArray[np.uint8], gain: float) -> list[Plane]:
     plane = channel.astype(np.float32)
-    return cv2.Scharr(plane, -1, 1, 0, scale=gain / 32), cv2.Scharr(
-        plane, -1, 0, 1, scale=gain / 32
-    )
+    return [cv2.Scharr(plane, -1, *axis, scale=gain / _SCHARR_GAIN) for axis in ((1, 0), (0, 1))]
 
 
-def _pooled(plane: np.ndarray, pooling: int) -> np.ndarray:
-    if pooling == 1:
-        return plane
+def _pooled(plane: NDArray[np.int16], pooling: int) -> NDArray[np.int16]:
     height, width = (side // pooling for side in plane.shape)
     whole = plane[: height * pooling, : width * pooling]
+    if pooling == 1 or not whole.size:
+        return whole[:height, :width]
     return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
 
 

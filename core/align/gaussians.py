@@ -6,7 +6,9 @@ batched 2x2 linear algebra.
 
 import math
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 
@@ -51,3 +53,17 @@ def moments(weights: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     """Mean and covariance of (2, m) points under (..., m) weights that sum to 1."""
     sums = (weights @ torch.cat([points, outer(points)]).T).movedim(-1, 0)
     return sums[:2], sums[2:] - outer(sums[:2])
+
+
+def on_covariances(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The (3, 3) matrix that does to a covariance what a (2, 2) one does to a vector."""
+    (a, b), (c, d) = matrix
+    return np.array(
+        [[a * a, 2 * a * b, b * b], [a * c, a * d + b * c, b * d], [c * c, 2 * c * d, d * d]]
+    )
+
+
+def elongation(covariance: Tensor) -> Tensor:
+    """What is left of it without its round part: a covariance along its long axis alone."""
+    xx, xy, yy = covariance
+    return widened(covariance, torch.hypot((xx - yy) / 2, xy) - (xx + yy) / 2)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from .outlines import Floats
+
 _COUNT = 24
 _NEAR = 15.0  # metres beyond which weights fall with distance
-_FAR = 3000.0  # metres beyond which another group says little
+_FALL = 0.75  # as this power of its square
+_FURTHEST = 300.0  # metres
 _VOTERS = 11
 _AGREEMENT = 3.0  # metres between offsets that vote for each other
 _SEAM = 6.0  # metres between the offsets on either side of a seam
@@ -27,13 +29,14 @@ class Neighbours:
     even: Tensor
 
     @classmethod
-    def of(cls, positions: np.ndarray, device: torch.device) -> Neighbours:
-        distance, index = KDTree(positions).query(positions, _COUNT + 1)
+    def of(cls, positions: Floats, device: torch.device) -> Neighbours:
+        tree = KDTree(positions)
+        distance, index = tree.query(positions, _COUNT + 1, distance_upper_bound=_FURTHEST)
         distance = torch.as_tensor(distance[:, 1:], dtype=torch.float32, device=device)
         # Missing neighbours are infinitely far away, so any index will do for them.
         index = torch.as_tensor(index[:, 1:] % len(positions), dtype=torch.int32, device=device)
-        even = 1 / (1 + (distance / _FAR) ** 2)
-        close = (1 + (distance / _NEAR) ** 2).rsqrt()
+        even = distance.isfinite().float()
+        close = (1 + (distance / _NEAR) ** 2) ** -_FALL
         close *= even.sum(1, keepdim=True) / close.sum(1, keepdim=True).clamp(min=1e-9)
         return cls(index, close, even)
 
@@ -48,9 +51,10 @@ class Neighbours:
         return twice.T * (2 / self.even.sum(1).clamp(min=1))
 
     def wide_mean(self, values: Tensor) -> Tensor:
-        """Of (groups,) values, with the group's own, so that it holds for one alone too."""
-        total, weight = self.wide_sum(torch.stack([values, torch.ones_like(values)]))
-        return (total + 2 * values) / (weight + 2)
+        """Of (..., groups) values, with the group's own, so that it holds for one alone too."""
+        channels = values.view(-1, values.shape[-1])
+        sums = self.wide_sum(torch.cat([torch.ones_like(channels[:1]), channels]))
+        return ((sums[1:] + 2 * channels) / (sums[0] + 2)).view(values.shape)
 
     def _weighted(self, table: Tensor, weights: Tensor) -> Tensor:
         return torch.nn.functional.embedding_bag(

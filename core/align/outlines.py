@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ..api.align import Shapes
 from ..api.rows import Rows
 from ..geometry import ranks_within
 
+Polygons = NDArray[np.object_]
+Floats = NDArray[np.floating[Any]]
+Complexes = NDArray[np.complexfloating[Any, Any]]
+Indices = NDArray[np.int_]
+_ODD_PHASE = 0.4637  # keeps points off the corners of regular shapes, where rounding picks a side
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
 
 
-def polygons_of(shapes: Shapes) -> np.ndarray:
+def polygons_of(shapes: Shapes) -> Polygons:
     """Valid polygons or multipolygons; empty where a geometry has no area to offer."""
     wkb = np.array(shapes.split(), dtype=object)
     polygons = shapely.from_wkb(wkb, on_invalid="fix")
@@ -33,16 +41,30 @@ def _repaired(geometry: shapely.Geometry) -> shapely.Geometry:
     return shapely.multipolygons(parts[shapely.area(parts) > 0])
 
 
-def translated(polygons: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+def translated(polygons: Polygons, shifts: Floats) -> Polygons:
     counts = shapely.get_num_coordinates(polygons)
     return shapely.transform(polygons, lambda points: points + np.repeat(shifts, counts, axis=0))
 
 
-def centres(polygons: np.ndarray) -> np.ndarray:
+def centres(polygons: Polygons) -> Floats:
     return shapely.get_coordinates(shapely.centroid(polygons))
 
 
-def clusters(links: np.ndarray, count: int) -> np.ndarray:
+def run_starts(labels: Indices) -> Indices:
+    """Where each run of equal labels begins."""
+    return np.flatnonzero(np.diff(labels, prepend=-1))
+
+
+def as_complex(vectors: Floats) -> Complexes:
+    """(n, 2) as x + iy, so that turning one is a product, and doubling its angle a square."""
+    return np.ascontiguousarray(vectors, float).view(complex)[:, 0]
+
+
+def complex_sums(labels: Indices, values: Complexes) -> Complexes:
+    return np.bincount(labels, values.real) + 1j * np.bincount(labels, values.imag)
+
+
+def clusters(links: Indices, count: int) -> Indices:
     """A number for each of `count` items, the same for those that (2, n) `links` connect."""
     graph = sparse.coo_array((np.ones(links.shape[1], bool), links), (count, count))
     return sparse.csgraph.connected_components(graph, directed=False)[1]
@@ -50,14 +72,17 @@ def clusters(links: np.ndarray, count: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Edges(Rows):
-    """Straight edges in order of their owners, with the inside on the left when y points up."""
+    """Straight edges in order of their owners, with the inside on the left when y points up.
 
-    start: np.ndarray
-    end: np.ndarray
-    owner: np.ndarray
+    `start` and `end` are (edges, 2), and `owner` is (edges,).
+    """
+
+    start: Floats
+    end: Floats
+    owner: Indices
 
     @classmethod
-    def of(cls, polygons: np.ndarray) -> Edges:
+    def of(cls, polygons: Polygons) -> Edges:
         points = shapely.get_coordinates(polygons)
         sizes, owner, is_shell = _rings(polygons, points)
         ring, rank = ranks_within(sizes)
@@ -68,25 +93,49 @@ class Edges(Rows):
         backwards = ((turning > 0) != is_shell)[ring, None]
         return cls(np.where(backwards, end, start), np.where(backwards, start, end), owner[ring])
 
-    @property
-    def lengths(self) -> np.ndarray:
+    @functools.cached_property
+    def lengths(self) -> Floats:
         return np.hypot(*(self.end - self.start).T)
 
-    @property
-    def normals(self) -> np.ndarray:
+    @functools.cached_property
+    def normals(self) -> Floats:
         return (self.end - self.start)[:, ::-1] * [1, -1] / self.lengths[:, None]
 
-    def sums(self, values: np.ndarray) -> np.ndarray:
+    def sums(self, values: Floats) -> Floats:
         """For each owner, the sum of its edges' values."""
-        return np.bincount(self.owner, values)
+        return np.bincount(self.owner, values).astype(float, copy=False)
 
-    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+    def bounds(self) -> tuple[Floats, Floats]:
         """Each owner's lowest and highest corner."""
-        first = np.flatnonzero(np.diff(self.owner, prepend=-1))
+        first = run_starts(self.owner)
         low, high = np.minimum(self.start, self.end), np.maximum(self.start, self.end)
         return np.minimum.reduceat(low, first), np.maximum.reduceat(high, first)
 
-    def clipped(self, low: np.ndarray, high: np.ndarray) -> Edges:
+    def areas(self) -> Floats:
+        """(owners,); only roughly right for an outline that was clipped."""
+        anchor = self.start[run_starts(self.owner)][self.owner]
+        return self.sums(cross(self.start - anchor, self.end - anchor)) / 2
+
+    def bearings(self) -> Floats:
+        """(owners,) radians, within 45 degrees of the x axis, along which most walls run."""
+        fourfold = self.lengths * as_complex(self.normals) ** 4
+        total = complex_sums(self.owner, fourfold)
+        return np.arctan2(total.imag, total.real) / 4
+
+    def of_owners(self, owners: Indices) -> Edges:
+        """The edges of some owners, given in ascending order, which are numbered anew from 0."""
+        some = self[np.isin(self.owner, owners)]
+        return Edges(some.start, some.end, np.searchsorted(owners, some.owner))
+
+    def moved(self, shifts: Floats) -> Edges:
+        """By (owners, 2) shifts."""
+        each = shifts.take(self.owner, 0)
+        return Edges(self.start + each, self.end + each, self.owner)
+
+    def scaled(self, factor: float) -> Edges:
+        return Edges(self.start * factor, self.end * factor, self.owner)
+
+    def clipped(self, low: Floats, high: Floats) -> Edges:
         """The parts within a box."""
         along = self.end - self.start
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -108,14 +157,13 @@ class Edges(Rows):
         """The same number of points for every owner."""
         lengths = self.lengths
         perimeters, travelled = self.sums(lengths), np.cumsum(lengths)
-        # The odd phase keeps points off the corners of regular shapes, where rounding picks a side.
-        along = np.outer(perimeters, (np.arange(count) + 0.4637) / count)
+        along = np.outer(perimeters, (np.arange(count) + _ODD_PHASE) / count)
         targets = (along + (np.cumsum(perimeters) - perimeters)[:, None]).ravel()
         edge = np.searchsorted(travelled, targets)
         fractions = 1 - (travelled[edge] - targets) / lengths[edge]
         return self._rim(edge, fractions, np.repeat(perimeters / count, count))
 
-    def _rim(self, edge: np.ndarray, fractions: np.ndarray, lengths: np.ndarray) -> Rim:
+    def _rim(self, edge: Indices, fractions: Floats, lengths: Floats) -> Rim:
         along = self.end - self.start
         points = self.start.take(edge, 0) + fractions[:, None] * along.take(edge, 0)
         return Rim(points, self.normals.take(edge, 0), lengths, self.owner[edge])
@@ -123,15 +171,15 @@ class Edges(Rows):
 
 @dataclass(frozen=True)
 class Rim(Rows):
-    """Points on outlines, with outward normals and the length of outline that each stands for."""
+    """(n, 2) points on outlines and outward normals, and the (n,) lengths that they stand for."""
 
-    points: np.ndarray
-    normals: np.ndarray
-    lengths: np.ndarray
-    owner: np.ndarray
+    points: Floats
+    normals: Floats
+    lengths: Floats
+    owner: Indices
 
 
-def _rings(polygons: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _rings(polygons: Polygons, points: Floats) -> tuple[Indices, Indices, NDArray[np.bool_]]:
     """Each ring's number of points, its polygon, and whether it is a shell rather than a hole."""
     counts = shapely.get_num_coordinates(polygons)
     owner, rank = ranks_within(counts)
@@ -147,5 +195,5 @@ def _rings(polygons: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.nda
     return sizes[order], owners[order], is_shell[order]
 
 
-def cross(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def cross(a: Floats, b: Floats) -> Floats:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]

@@ -7,19 +7,19 @@ import shapely
 
 from ..api.rows import Rows
 from ..geometry import iou
-from .outlines import centres, translated
+from .outlines import Floats, Indices, Polygons, centres, translated
 
 
 @dataclass(frozen=True)
 class Pairs(Rows):
     """`offset` takes the other outline onto the own, in metres; `likeness` is their IoU then."""
 
-    own: np.ndarray
-    other: np.ndarray
-    offset: np.ndarray
-    likeness: np.ndarray
+    own: Indices
+    other: Indices
+    offset: Floats
+    likeness: Floats
 
-    def one_to_one(self, scores: np.ndarray) -> "Pairs":
+    def one_to_one(self, scores: Floats) -> "Pairs":
         """The best pairs first, with no outline used twice."""
         used_own, used_other, kept = set(), set(), []
         for row in np.argsort(-scores, kind="stable").tolist():
@@ -31,9 +31,7 @@ class Pairs(Rows):
         return self[np.array(kept, int)]
 
 
-def possible_pairs(
-    own: np.ndarray, others: np.ndarray, to_ground: np.ndarray, reach: float
-) -> Pairs:
+def possible_pairs(own: Polygons, others: Polygons, to_ground: Floats, reach: float) -> Pairs:
     """All with centres within `reach` metres. `to_ground` is (own, 2, 2)."""
     own_centres, other_centres = centres(own), centres(others)
     units = reach / np.linalg.norm(to_ground, axis=1).min()

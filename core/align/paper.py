@@ -11,19 +11,20 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from ..api.align import PAPER_TILE, Evidence, Measure
+from ..api.align import PAPER_TILE, Place
 from ..engine.job import Job
 from . import gaussians
-from .outlines import Rim
+from .outlined import GroupMask, OutlinedImage
+from .outlines import Floats, Rim
 from .peaks import square_grid
 from .surfaces import correlate
-from .tile import Tile
 
 
 @dataclass(frozen=True)
-class Level:
+class BlurLevel:
     sigma: float
     kernel: int
     learning_rate: float
@@ -32,9 +33,9 @@ class Level:
 
 
 LEVELS = (  # the supplement's Table 1
-    Level(20, 41, 2e-3, 0.3, 0.1),
-    Level(10, 21, 5e-4, 0.7, 0.3),
-    Level(4, 9, 1e-4, 0.7, 1.0),
+    BlurLevel(20, 41, 2e-3, 0.3, 0.1),
+    BlurLevel(10, 21, 5e-4, 0.7, 0.3),
+    BlurLevel(4, 9, 1e-4, 0.7, 1.0),
 )
 _ITERATIONS = 50
 _START_SPACING = 0.01
@@ -45,38 +46,38 @@ _LAPLACIAN = np.array([[-1, -1, -1], [-1, 8, -1], [-1, -1, -1]], np.float32)
 _CORNERS = ((0, 0), (1, 0), (0, 1), (1, 1))
 
 
-def measure(request: Measure, job: Job) -> Evidence:
-    tile = Tile.of(request)
-    rgb, limit = tile.image.rgb, request.search.max_shift / tile.resolution
-    masks = tile.masks()
+def place(request: Place, job: Job) -> Floats:
+    outlined = OutlinedImage.of(request)
+    rgb, limit = outlined.image.rgb, request.search.reach / outlined.image.resolution
+    masks = outlined.masks()
     distances = [edge_distance(rgb, level) for level in LEVELS]
     # The published tile is 512 px, and distances are shares of the largest in it.
     around = [_tile_around(corner + np.array(mask.shape[::-1]) // 2) for corner, mask in masks]
-    seen = [distance * tile.image.valid for distance in distances]
+    seen = [distance * outlined.image.valid for distance in distances]
     largest = np.array([[max(level[window].max(), 1) for window in around] for level in seen])
-    mean, spread = tile.guide_in_pixels(request.guide)
+    mean, spread = outlined.guide_in_pixels(request.guide)
 
-    def tensor(values: np.ndarray) -> Tensor:
+    def tensor(values: NDArray[np.generic]) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=job.device)
 
     colours, fields = colour_moments(tensor(rgb)), [tensor(distance) for distance in distances]
-    offsets, losses = colours.new_zeros(len(masks), 2), colours.new_zeros(len(masks))
+    offsets = colours.new_zeros(len(masks), 2)
     by_size = np.argsort([sum(mask.shape) for _, mask in masks], kind="stable")
     size = job.batch_size(_GROUPS_AT_ONCE[job.device.type])
     for rows in np.split(by_size, range(size, len(masks), size)):
         moving = MovingMasks([masks[row] for row in rows], colours, int(limit) + 2, job)
         guide = tensor(mean[rows].T)[..., None], tensor(spread[rows].T)[..., None]
         pyramid = list(zip(LEVELS, fields, tensor(largest[:, rows, None])))
-        offsets[rows], losses[rows] = _descend(moving, pyramid, guide, limit, job)
-    return tile.single_answers(offsets, -losses)
+        offsets[rows] = _descend(moving, pyramid, guide, limit, job)
+    return offsets.cpu().numpy() @ outlined.image.to_ground.T
 
 
-def _tile_around(centre: np.ndarray) -> tuple[slice, slice]:
+def _tile_around(centre: NDArray[np.int_]) -> tuple[slice, slice]:
     x, y = (slice(max(at - PAPER_TILE // 2, 0), at + PAPER_TILE // 2) for at in centre)
     return y, x
 
 
-def edge_distance(rgb: np.ndarray, level: Level) -> np.ndarray:
+def edge_distance(rgb: NDArray[np.uint8], level: BlurLevel) -> NDArray[np.float32]:
     blurred = cv2.GaussianBlur(rgb, (level.kernel, level.kernel), level.sigma)
     edges = cv2.Canny(cv2.cvtColor(blurred, cv2.COLOR_RGB2GRAY), *_CANNY_THRESHOLDS)
     return cv2.distanceTransform(~edges, cv2.DIST_L2, cv2.DIST_MASK_PRECISE).clip(max=PAPER_TILE)
@@ -91,9 +92,7 @@ def colour_moments(rgb: Tensor) -> Tensor:
 class MovingMasks:
     """The losses of masks at (masks, starts, 2) offsets of less than `reach - 1` pixels."""
 
-    def __init__(
-        self, masks: list[tuple[np.ndarray, np.ndarray]], colours: Tensor, reach: int, job: Job
-    ) -> None:
+    def __init__(self, masks: list[GroupMask], colours: Tensor, reach: int, job: Job) -> None:
         """Each mask is its top-left pixel and a 0/1 array with a blank border of two pixels."""
         self._width, self._reach = colours.shape[-1], reach
         cells, laplacians, insides = [], [], []
@@ -142,12 +141,12 @@ class MovingMasks:
 
 def _descend(
     masks: MovingMasks,
-    pyramid: list[tuple[Level, Tensor, Tensor]],
+    pyramid: list[tuple[BlurLevel, Tensor, Tensor]],
     guide: tuple[Tensor, Tensor],
     limit: float,
     job: Job,
-) -> tuple[Tensor, Tensor]:
-    """Each mask's best offset in pixels, and its loss. `guide` is NaN where there is none."""
+) -> Tensor:
+    """The (masks, 2) best offsets in pixels. `guide` is NaN where there is none."""
     guided = guide[0][0].isfinite()
     mean, spread = guide[0].nan_to_num(), gaussians.widened(guide[1].nan_to_num(), 1)
     grid = _START_SPACING * square_grid(1, mean.device)[:, None]
@@ -173,5 +172,4 @@ def _descend(
             optimiser.zero_grad()
             loss.sum().backward()
             optimiser.step()
-    lowest, winner = lowest.min(1)
-    return PAPER_TILE * best[torch.arange(len(best)), winner], lowest
+    return PAPER_TILE * best[torch.arange(len(best)), lowest.argmin(1)]

@@ -5,21 +5,22 @@ import shapely
 
 from ..api.align import (
     Buildings,
-    Evidence,
+    FitField,
+    Impose,
     Inspect,
     Join,
     Measure,
+    Place,
     Shapes,
-    Solution,
     Solve,
     Translate,
     Unite,
 )
 from ..engine.job import Job
-from . import consensus, correlation, paper, pyramid, verdict, walls
-from .outlines import polygons_of, translated
+from . import consensus, correlation, field, paper, search, verdict, walls
+from .outlines import Floats, polygons_of, translated
 
-_MEASURES = {"auto": pyramid.measure, "paper": paper.measure, "correlation": correlation.measure}
+_PLACERS = {"paper": paper.place, "correlation": correlation.place}
 
 
 def inspect(request: Inspect, job: Job) -> Buildings:
@@ -36,20 +37,18 @@ def translate(request: Translate, job: Job) -> Shapes:
     return Shapes.of(shapely.to_wkb(moved).tolist())
 
 
-def measure(request: Measure, job: Job) -> Evidence:
-    return _MEASURES[request.search.method](request, job)
-
-
-def solve(request: Solve, job: Job) -> Solution:
-    method = verdict.solve if request.search.method == "auto" else consensus.solve_singly
-    return method(request, job)
+def place(request: Place, job: Job) -> Floats:
+    return _PLACERS[request.search.method](request, job)
 
 
 HANDLERS = {
     Inspect: inspect,
     Translate: translate,
     Join: walls.join_in_strips,
-    Measure: measure,
-    Solve: solve,
+    Measure: search.measure,
+    Place: place,
+    FitField: field.fit_field,
+    Solve: verdict.solve,
+    Impose: consensus.impose,
     Unite: consensus.unite,
 }

@@ -1,152 +1,180 @@
 """From the posterior to a position, a confidence and a status for each group."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..api.align import ALTERNATIVES, Solution, Solve
-from ..api.statuses import REASONS, STATUSES, Reason, Status
+from ..api.statuses import Reason, Status
 from ..engine.job import Job
-from .crowding import Boxes, Crowding, Site
+from . import gaussians
+from .confidence import from_signs, logit, moved_to, with_statuses, within
 from .neighbours import Neighbours
-from .outlines import polygons_of
+from .outlines import Floats, polygons_of
 from .prior import Posterior, infer
-from .separation import separate, within
+from .rectangles import Rectangles
+from .walls import outermost
 
-PASS_CONFIDENCE = 0.95
-# Log-odds of being on the roof per unit of each sign. tests/benchmarks/fit_align.py fits them.
-WEIGHTS = {
-    "constant": -2.1,
-    "agreement": 0.39,
-    "precision": 0.66,
-    "neighbours": 1.89,
-    "size": 0.48,
-    "displaced": -10.56,
-}
-_OWN_AGREEMENT = 0.6  # sure neighbours are not enough to pass a group
-_NO_ROOF = 0.7  # chance of absence from which a group follows its neighbours
-_NO_MATCH = 0.55  # the neighbourhood's mean agreement below which nothing is passed
-_FEW_SURE = 0.25
-_SOUND_NEIGHBOURHOOD = 0.85  # above this, it says nothing more about the group itself
-_BLEND = 0.3  # of a building's width: peaks this near each other are blended
+_CONSIDERED = 5  # of a group's peaks, the likeliest
+_BLEND = 0.25  # of a building's width: peaks this near each other are blended
+_ABSENT_WEIGHT = 0.5  # of the prior's mean in that blend, per chance of there being no roof
+_PRECISE = 0.15  # of a building's width
+_WIDTHS = 3.0, 20.0  # metres, between which a larger building is a surer one
+_SOUND_NEIGHBOURHOOD = 0.85  # above this mean agreement, it says nothing more about the group
 _SETTLED_SPREAD = 1.2  # metres
 _SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.1
-_NUDGED, _PUSHED = 0.05, 0.15  # of a building's width
+_MOST_AT_LIMIT = 0.9  # confidence of a group that the limit held back, however little
+_CONFIRMING = 3.0  # metres from a decided neighbour's offset within which it confirms a group's
+_NO_MATCH, _NO_ROOF, _LOST_SHARE = 0.5, 0.5, 0.3  # where these reasons begin
+_POOR_FIT = 0.8  # of the neighbours' mean fit, which depends on the imagery
 
 
-@torch.inference_mode()
 def solve(request: Solve, job: Job) -> Solution:
     return solve_with_signs(request, job)[0]
 
 
-def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, np.ndarray]]:
-    site = Site(polygons_of(request.shapes), request.groups, request.to_ground)
-    boxes = Boxes(site)
-    widths = 4 * np.bincount(site.groups, boxes.area) / np.bincount(site.groups, boxes.perimeter)
+@torch.inference_mode()
+def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, Floats]]:
+    """Also the (groups,) signs from which the confidence came, for fitting their weights."""
+    polygons = polygons_of(request.shapes)
+    shown = outermost(polygons, request.groups)
+    rectangles = Rectangles.of(polygons[shown], request.groups[shown], request.to_ground)
     neighbours = Neighbours.of(request.positions, job.device)
-    posterior = infer(request, neighbours, Crowding(site, boxes, job.device), job)
+    posterior = infer(request, rectangles, neighbours, job)
+    judge = Judge(request, posterior, rectangles.typical(), neighbours)
 
-    width = torch.as_tensor(widths, dtype=torch.float32, device=job.device)
-    best, agreement = _best_offsets(posterior, width)
-    fits = _fits_already(posterior, min(request.search.looseness, 2 * request.min_shift))
-    stays = fits | (torch.hypot(*best) < request.min_shift)
-    nearby = _numpy(neighbours.wide_mean(agreement))
-
+    signs = judge.signs()
+    reasons = judge.reasons()
+    confidence = from_signs(signs) * (1 - judge.rivalled()) * (1 - judge.shares_roof() / 2)
+    # A reason that says that there is no roof must not come with a fair chance of being on it.
+    confidence = np.where(reasons[Reason.NO_ROOF], confidence.clip(max=judge.present), confidence)
+    confidence = np.where(reasons[Reason.NO_MATCH], confidence.clip(max=judge.matched), confidence)
     decided = np.isfinite(request.fixed[:, 0])
-    wanted = _numpy(best * ~stays).T
-    reach = np.hypot(*wanted.T)
-    wanted = within(wanted, request.max_shift)
-    wanted[decided] = request.fixed[decided]
-    agreed = _numpy(agreement)
-    give = (1.02 - agreed) * ~(decided | _numpy(fits).astype(bool))  # the doubtful give way
-    offsets = separate(site, wanted, give, request.max_shift)
-    displaced = np.hypot(*(offsets - wanted).T) / widths
-
-    signs = {
-        "constant": np.ones(len(widths)),
-        "agreement": _logit(agreed),
-        "precision": _logit(_numpy(_precision(posterior, best, width))),
-        "neighbours": _logit(nearby.clip(max=_SOUND_NEIGHBOURHOOD)),
-        "size": np.log(widths.clip(3, 20)),
-        "displaced": displaced.clip(0, 0.5),
-    }
-    confidence = 1 / (1 + np.exp(-sum(weight * signs[name] for name, weight in WEIGHTS.items())))
-    confidence[decided] = 1
-    doubtful = (confidence < PASS_CONFIDENCE) | (agreed < _OWN_AGREEMENT)
-    # Among many failures, the odd good fit is chance: a like house a street away, say.
-    sure_nearby = _numpy(neighbours.wide_mean(agreement.new_tensor(~doubtful)))
-    likeliest = posterior.chance.argmax(0, keepdim=True)
-    has_bare_side = _numpy(posterior.candidates.weakest_side.gather(0, likeliest)[0]) < 0
-    limit = min(request.max_shift, request.search.max_shift - request.search.coarse)
-    reasons = {
-        Reason.NO_MATCH: (nearby < _NO_MATCH) | ~doubtful & (sure_nearby < _FEW_SURE),
-        Reason.NO_ROOF: _numpy(posterior.absent) > _NO_ROOF,
-        Reason.AT_LIMIT: reach > limit,
-        Reason.OVERLAP: displaced > np.where(doubtful, _NUDGED, _PUSHED),
-        Reason.SHAPE_MISMATCH: doubtful & has_bare_side,
-        Reason.AMBIGUOUS: doubtful,
-    }
-    reasons = {reason: holds & ~decided for reason, holds in reasons.items()}
-    return judged(offsets, confidence, reasons, _alternatives(posterior)), signs
+    solution = replace(
+        Solution.unmoved(len(decided), Status.REVIEW),
+        offsets=np.where(decided[:, None], request.fixed, judge.offsets()),
+        confidence=np.where(decided, 1, confidence),
+        fit=np.where(decided, np.nan, judge.fit).astype(np.float32),
+        tolerance=judge.tolerance.astype(np.float32),
+        alternatives=judge.alternatives(),
+    )
+    solution = with_statuses(solution, reasons)
+    allowed = np.where(decided[:, None], request.fixed, within(solution.offsets, request.max_shift))
+    at_limit = np.hypot(*(allowed - solution.offsets).T) > request.min_shift / 2
+    solution = moved_to(solution, allowed, Reason.AT_LIMIT)
+    solution.confidence[at_limit] = solution.confidence[at_limit].clip(max=_MOST_AT_LIMIT)
+    return with_statuses(solution, {Reason.AT_LIMIT: at_limit & (solution.reason == 0)}), signs
 
 
-def judged(
-    offsets: np.ndarray,
-    confidence: np.ndarray,
-    reasons: dict[Reason, np.ndarray],
-    alternatives: np.ndarray | None = None,
-) -> Solution:
-    """Groups with a reason go to review, under the first that holds; the others are passed."""
-    solution = Solution.unmoved(len(offsets), Status.UNCHANGED)
-    solution.offsets[:], solution.confidence[:] = offsets, confidence
-    solution.reason[:] = np.select(list(reasons.values()), [REASONS.index(r) for r in reasons])
-    solution.status[offsets.any(axis=1)] = STATUSES.index(Status.ALIGNED)
-    solution.status[solution.reason > 0] = STATUSES.index(Status.REVIEW)
-    if alternatives is not None:
-        solution.alternatives[:] = alternatives
-    return solution
+class Judge:
+    """Picks each group's position, and says what speaks for and against it.
+
+    Tensors have the groups last, as in `Posterior`; the public arrays are (groups,).
+    """
+
+    def __init__(
+        self, request: Solve, posterior: Posterior, shapes: Rectangles, neighbours: Neighbours
+    ) -> None:
+        self._request, self._posterior, self._neighbours = request, posterior, neighbours
+        self._axes, self._sides = (
+            posterior.chance.new_tensor(values).movedim(0, -1)
+            for values in (shapes.axes, 2 * shapes.half_sides)
+        )
+        self._width = self._sides.prod(0).sqrt()
+        self._chance, self._peak = posterior.chance.topk(_CONSIDERED, dim=0)
+        self._offset = posterior.offset.gather(1, self._peak.expand(2, -1, -1))
+        self._best = self._most_overlap()
+        self._agreement = (self._chance * self._on_roof(self._offset)).sum(0)
+        self._lost_share = _numpy(posterior.crowding.lost_share(self._best, self._agreement))
+        self.present = 1 - _numpy(posterior.absent)
+        self.matched = request.field.matched.astype(float)
+        self.fit = (
+            np.take_along_axis(request.evidence.fits.T, self._peak[:1].cpu().numpy(), 0)[0] / 255
+        )
+        self._usual_fit = _numpy(neighbours.wide_mean(self._best.new_tensor(self.fit)))
+        # Moved by a third of its side, a rectangle keeps an IoU of 0.5.
+        self.tolerance = _numpy(self._sides.amin(0)) / 3
+
+    def offsets(self) -> Floats:
+        """(groups, 2). Where the neighbours fit already, a group moves only on clear evidence."""
+        prior, min_shift = self._posterior.prior, self._request.min_shift
+        loose = min(self._request.search.looseness, 2 * min_shift)
+        xx, _, yy = prior.spread
+        settled = (torch.hypot(*prior.mean) < loose) & (xx + yy < _SETTLED_SPREAD**2)
+        is_close = torch.hypot(*self._offset) < _SETTLED_REACH * loose
+        may_fit = (self._chance * is_close).sum(0) + self._posterior.absent > _SETTLED_DOUBT
+        stays = settled & may_fit | (torch.hypot(*self._best) < min_shift)
+        return _numpy(self._best.where(~stays, 0)).T
+
+    def signs(self) -> dict[str, Floats]:
+        prior = self._posterior.prior
+        xx, _, yy = self._posterior.candidates.spread.gather(1, self._peak.expand(3, -1, -1))
+        squared = (self._offset - self._best[:, None]).square().sum(0) + xx + yy
+        precise = (-squared / (_PRECISE * self._width) ** 2).clamp(min=-30).exp()
+        nearby = _numpy(self._neighbours.wide_mean(self._agreement))
+        away = self._best - prior.mean
+        stray = (away.square().sum(0) + prior.spread[0] + prior.spread[2]).sqrt() / self._width
+        return {
+            "constant": np.ones_like(nearby),
+            "agreement": logit(_numpy(self._agreement)),
+            "precision": logit(_numpy((self._chance * precise).sum(0))),
+            "present": logit(self.present),
+            "expected": -_numpy(stray.clamp(0.05, 1).log()),
+            "neighbours": logit(nearby.clip(max=_SOUND_NEIGHBOURHOOD)),
+            "matched": logit(self.matched),
+            "size": np.log(_numpy(self._width).clip(*_WIDTHS)),
+            "lost_share": self._lost_share,
+            "fit": self.fit,
+            "misfit": (self._usual_fit - self.fit).clip(min=0) / (1.1 - self._usual_fit),
+            "far": _numpy(gaussians.mahalanobis_squared(prior.spread, away).clamp(max=50).log1p()),
+        }
+
+    def rivalled(self) -> Floats:
+        """The field's doubt between like rows of roofs, unless a decision nearby settles it."""
+        fixed = self._best.new_tensor(self._request.fixed.T)
+        confirms = (torch.hypot(*(fixed - self._posterior.prior.mean)) < _CONFIRMING).float()
+        confirmed = self._neighbours.wide_mean(confirms) > 0
+        return self._request.field.rivalled * ~confirmed.cpu().numpy()
+
+    def shares_roof(self) -> Floats:
+        """Near 1 where a surer group has the same roof, of which only one can be the owner."""
+        return ((self._lost_share - _LOST_SHARE) / _LOST_SHARE).clip(0, 1)
+
+    def reasons(self) -> dict[Reason, NDArray[np.bool_]]:
+        """What explains each group's doubt, if it is in doubt; the first that holds counts."""
+        nearby = _numpy(self._neighbours.wide_mean(self._agreement))
+        return {
+            Reason.NO_MATCH: (self.matched < _NO_MATCH) & (nearby < _SOUND_NEIGHBOURHOOD),
+            Reason.NO_ROOF: self.present < _NO_ROOF,
+            Reason.OVERLAP: self._lost_share > _LOST_SHARE,
+            Reason.SHAPE_MISMATCH: self.fit < _POOR_FIT * self._usual_fit,
+        }
+
+    def alternatives(self) -> NDArray[np.float32]:
+        offsets = self._offset.where(self._chance > 1e-12, torch.nan)[:, :ALTERNATIVES]
+        return offsets.permute(2, 1, 0).cpu().numpy()
+
+    def _most_overlap(self) -> Tensor:
+        """The (2, groups) offsets with the most overlap to expect: a blend of peaks close by."""
+        posterior = self._posterior
+        offset = torch.cat([self._offset, posterior.prior.mean[:, None]], 1)
+        chance = torch.cat([self._chance, _ABSENT_WEIGHT * posterior.absent[None]])
+        apart = torch.hypot(*(offset[:, :, None] - offset[:, None]))  # (peaks, peaks, groups)
+        overlaps = chance * (-apart / (_BLEND * self._width)).clamp(min=-30).exp()
+        choice = overlaps.sum(1).max(0).indices
+        weights = overlaps.gather(0, choice.expand(1, *chance.shape))[0]
+        return (weights * offset).sum(1) / weights.sum(0).clamp(min=1e-30)
+
+    def _on_roof(self, roofs: Tensor) -> Tensor:
+        """Near 1 where the best position has an IoU above 0.5 with (2, peaks, groups) roofs."""
+        x, y = roofs - self._best[:, None]
+        along_sides = self._axes[:, 0, None] * x + self._axes[:, 1, None] * y
+        shared = (1 - along_sides.abs() / self._sides[:, None]).clamp(min=0).prod(0)
+        return torch.sigmoid(20 * (shared - 2 / 3))
 
 
-def _best_offsets(posterior: Posterior, width: Tensor) -> tuple[Tensor, Tensor]:
-    """The offset with the most overlap to expect, and the chance that it is on the roof."""
-    offset, chance = posterior.offset, posterior.chance
-    overlaps = [
-        chance * (-torch.hypot(*(offset - one[:, None])) / (_BLEND * width)).clamp(min=-30).exp()
-        for one in offset.unbind(1)
-    ]
-    choice = torch.stack([overlap.sum(0) for overlap in overlaps]).max(0).indices
-    weights = torch.stack(overlaps).gather(0, choice.expand(1, *chance.shape))[0]
-    best = (weights * offset).sum(1) / weights.sum(0).clamp(min=1e-30)
-    best = torch.where(posterior.absent > _NO_ROOF, posterior.prior.mean, best)
-    # Moved by a third of its width, a square keeps an IoU of 0.5.
-    on_roof = torch.sigmoid(6 - 20 * torch.hypot(*(offset - best[:, None])) / width)
-    return best, (chance * on_roof).sum(0)
-
-
-def _precision(posterior: Posterior, best: Tensor, width: Tensor) -> Tensor:
-    """Near 1 where the posterior is within a small share of the building's width of `best`."""
-    xx, _, yy = posterior.candidates.spread
-    squared = (posterior.offset - best[:, None]).square().sum(0) + xx + yy
-    return (posterior.chance * (-squared / (0.15 * width) ** 2).clamp(min=-30).exp()).sum(0)
-
-
-def _fits_already(posterior: Posterior, tolerance: float) -> Tensor:
-    """Where the neighbours are within `tolerance`, a group moves only on clear evidence."""
-    xx, _, yy = posterior.prior.spread
-    settled = (torch.hypot(*posterior.prior.mean) < tolerance) & (xx + yy < _SETTLED_SPREAD**2)
-    close = torch.hypot(*posterior.offset) < _SETTLED_REACH * tolerance
-    return settled & ((posterior.chance * close).sum(0) + posterior.absent > _SETTLED_DOUBT)
-
-
-def _alternatives(posterior: Posterior) -> np.ndarray:
-    chance, index = posterior.chance.topk(ALTERNATIVES, dim=0)
-    offsets = posterior.offset.gather(1, index.expand(2, -1, -1))
-    return _numpy(torch.where(chance > 0, offsets, torch.nan)).T
-
-
-def _logit(chance: np.ndarray) -> np.ndarray:
-    return np.log((chance + 1e-3) / (1.001 - chance))
-
-
-def _numpy(tensor: Tensor) -> np.ndarray:
+def _numpy(tensor: Tensor) -> Floats:
     return tensor.cpu().numpy().astype(float)

@@ -1,90 +1,137 @@
-"""Which footprints share a wall, and so must move as one."""
+"""Which footprints share a wall or are parts of one building, and so must move as one."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from ..api.align import Join
 from ..engine.job import Job
-from .outlines import Edges, clusters, polygons_of
+from ..geometry import ranks_within
+from .outlines import Edges, Floats, Indices, Polygons, clusters, polygons_of
 
 WALL_GAP = 0.1  # metres of sliver or overlap allowed between two footprints' facing edges
-NESTED_GAP = 0.01  # the same for a footprint inside another, which is more often chance
+NESTED_GAP = 0.01  # the same for a footprint that overlaps another, which is more often chance
 SHORTEST_WALL = 0.5  # metres; anything less is a touching corner
+PART = 0.98  # a footprint with this share of its area inside another is a part of it
 STRIP = 20_000  # polygons
+_FEW_EDGE_PAIRS = 400  # up to here, trying every edge against every other beats an index
 _EDGE_PAIRS_AT_ONCE = 30_000
+_PAIRS_AT_ONCE = 4096
 
 
-def join(polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
+def join(polygons: Polygons, to_ground: Floats) -> Indices:
     """A group number for each polygon. `to_ground` is (n, 2, 2), from its CRS to metres."""
-    return clusters(_walls(polygons, to_ground), len(polygons))
+    return clusters(_links(polygons, to_ground), len(polygons))
 
 
-def join_in_strips(request: Join, job: Job) -> np.ndarray:
+def join_in_strips(request: Join, job: Job) -> Indices:
     """The same, with only a strip of the polygons in memory at a time."""
     south, north = request.bounds[:, 1], request.bounds[:, 3]
     order, reach = np.argsort(north, kind="stable"), _reach(request.to_ground)
 
-    def walls_from(first: int) -> np.ndarray:
+    def links_from(first: int) -> Indices:
         job.check()
         own, rest = np.split(order[first:], [STRIP])
         rows = np.concatenate([own, rest[south[rest] <= north[own[-1]] + reach]])
-        return rows[_walls(polygons_of(request.shapes[rows]), request.to_ground[rows])]
+        return rows[_links(polygons_of(request.shapes[rows]), request.to_ground[rows])]
 
     with ThreadPoolExecutor(2) as threads:
-        links = np.hstack(list(threads.map(walls_from, range(0, len(order), STRIP))))
+        links = np.hstack(list(threads.map(links_from, range(0, len(order), STRIP))))
     return clusters(links, len(order))
 
 
-def _reach(to_ground: np.ndarray) -> float:
+def outermost(polygons: Polygons, groups: Indices) -> NDArray[np.bool_]:
+    """Which polygons are no part of another in their group. Of equal ones, that is the first."""
+    joined = np.flatnonzero(np.bincount(groups)[groups] > 1)
+    pairs = joined[shapely.STRtree(polygons[joined]).query(polygons[joined])]
+    pairs = pairs[:, (pairs[0] < pairs[1]) & (groups[pairs[0]] == groups[pairs[1]])]
+    smaller, is_part = _parts(polygons, pairs)
+    return np.bincount(smaller[is_part], minlength=len(polygons)) == 0
+
+
+def _reach(to_ground: Floats) -> float:
     return WALL_GAP / np.linalg.norm(to_ground, axis=1).min()
 
 
-def _walls(polygons: np.ndarray, to_ground: np.ndarray) -> np.ndarray:
-    """The (2, n) pairs that share one."""
-    pairs = shapely.STRtree(polygons).query(polygons, "dwithin", _reach(to_ground))
+def _links(polygons: Polygons, to_ground: Floats) -> Indices:
+    """The (2, n) pairs that belong together."""
+    reach = _reach(to_ground)
+    pairs = shapely.STRtree(polygons).query(polygons, "dwithin", reach)
     pairs = pairs[:, pairs[0] < pairs[1]]
     if not pairs.size:
         return pairs
     involved, places = np.unique(pairs, return_inverse=True)
-    first, second = places.reshape(2, -1)
-    lengths = _shared_lengths(Edges.of(polygons[involved]), first, second, to_ground[involved])
-    return pairs[:, lengths >= SHORTEST_WALL]
+    edges, places = Edges.of(polygons[involved]), places.reshape(2, -1)
+    lengths = np.concatenate(
+        [
+            _shared_lengths(edges, places[:, at : at + _PAIRS_AT_ONCE], to_ground[involved], reach)
+            for at in range(0, pairs.shape[1], _PAIRS_AT_ONCE)
+        ]
+    )
+    return pairs[:, (lengths >= SHORTEST_WALL) | _parts(polygons, pairs)[1]]
 
 
-def _shared_lengths(
-    edges: Edges, first: np.ndarray, second: np.ndarray, to_ground: np.ndarray
-) -> np.ndarray:
-    """Metres of wall between each pair of owners, comparing every edge with every other."""
-    counts = np.bincount(edges.owner)
-    starts = np.cumsum(counts) - counts
-    origins = edges.start[starts]
+def _parts(polygons: Polygons, pairs: Indices) -> tuple[Indices, NDArray[np.bool_]]:
+    """The smaller of each of (2, n) pairs, and whether it lies inside the larger."""
+    areas, bounds = shapely.area(polygons[pairs]), shapely.bounds(polygons[pairs])
+    smaller, least = np.where(areas[0] < areas[1], pairs[0], pairs[1]), PART * areas.min(axis=0)
+    shared_box = bounds[..., 2:].min(axis=0) - bounds[..., :2].max(axis=0)
+    is_part = shared_box.clip(min=0).prod(axis=1) >= least
+    shared = shapely.area(shapely.intersection(*polygons[pairs[:, is_part]]))
+    is_part[is_part] = shared >= least[is_part]
+    return smaller, is_part
 
-    def metres(displacements: np.ndarray, owners: np.ndarray) -> np.ndarray:
-        """As complex numbers, which makes turning them a product."""
-        return np.einsum("nj,nj->n", ([1, 1j] @ to_ground)[owners], displacements)
 
-    start, end = (metres(p - origins[edges.owner], edges.owner) for p in (edges.start, edges.end))
-    apart = metres(origins[second] - origins[first], first)
-    lengths = abs(end - start)
-    turn = (end - start).conj() / lengths  # lays an edge along the x axis
-    ends = np.cumsum(counts[first] * counts[second])
-    shared = np.zeros(len(first))
-    for begin in range(0, ends[-1], _EDGE_PAIRS_AT_ONCE):
-        serial = np.arange(begin, min(begin + _EDGE_PAIRS_AT_ONCE, ends[-1]))
-        pair = np.searchsorted(ends, serial, side="right")
-        own, other = np.divmod(ends[pair] - 1 - serial, counts[second[pair]])
-        own, other = own + starts[first[pair]], other + starts[second[pair]]
-        origin = apart[pair] - start[own]
-        beside = ((point[other] + origin) * turn[own] for point in (start, end))
-        shared[pair[0] : pair[-1] + 1] += np.bincount(
-            pair - pair[0], _length_alongside(lengths[own], *beside)
+def _shared_lengths(edges: Edges, pairs: Indices, to_ground: Floats, reach: float) -> Floats:
+    """Metres of wall between each of (2, n) pairs of owners."""
+    pair, own, other = _edges_to_compare(edges, pairs, reach)
+    # As complex numbers, which makes turning a product.
+    to_metres = [1, 1j] @ to_ground[pairs[0]]
+    lengths = np.zeros(pairs.shape[1])
+    for at in range(0, len(pair), _EDGE_PAIRS_AT_ONCE):
+        some = slice(at, at + _EDGE_PAIRS_AT_ONCE)
+        origin, matrix = edges.start[own[some]], to_metres[pair[some]]
+        wall, start, end = (
+            np.einsum("nj,nj->n", matrix, points - origin)
+            for points in (edges.end[own[some]], edges.start[other[some]], edges.end[other[some]])
         )
-    return shared
+        turn = wall.conj() / abs(wall)  # lays the wall along the x axis
+        alongside = _length_alongside(abs(wall), start * turn, end * turn)
+        lengths += np.bincount(pair[some], alongside, len(lengths))
+    return lengths
 
 
-def _length_alongside(length: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
+def _edges_to_compare(edges: Edges, pairs: Indices, reach: float) -> Indices:
+    """(3, n): a pair, an edge of its first owner, and one of its second that may be in `reach`."""
+    bounds = np.searchsorted(edges.owner, [pairs, pairs + 1])
+    (own_first, other_first), (own_count, other_count) = bounds[0], bounds[1] - bounds[0]
+    is_simple = own_count * other_count <= _FEW_EDGE_PAIRS
+    pair, rank = ranks_within(own_count * other_count * is_simple)
+    own, other = np.divmod(rank, other_count[pair])
+    found = [np.stack([pair, own_first[pair] + own, other_first[pair] + other])]
+
+    def boxes(first: int, count: int, margin: float) -> Polygons:
+        ends = edges.start[first : first + count], edges.end[first : first + count]
+        return shapely.box(*(np.minimum(*ends) - margin).T, *(np.maximum(*ends) + margin).T)
+
+    trees: dict[int, shapely.STRtree] = {}
+    for one in np.flatnonzero(~is_simple).tolist():
+        # The owner with more edges is indexed, once, however many neighbours it has.
+        few, many = sorted(range(2), key=lambda side: bounds[1, side, one] - bounds[0, side, one])
+        (few_first, many_first), (few_end, many_end) = bounds[:, [few, many], one]
+        if many_first not in trees:
+            trees[many_first] = shapely.STRtree(boxes(many_first, many_end - many_first, 0))
+        near = trees[many_first].query(boxes(few_first, few_end - few_first, reach))
+        near += np.array([[few_first], [many_first]])
+        found.append(np.vstack([np.full(near.shape[1], one), near[[few, many]]]))
+    return np.hstack(found)
+
+
+def _length_alongside(
+    length: Floats, start: NDArray[np.complex128], end: NDArray[np.complex128]
+) -> Floats:
     """How far the edges from `start` to `end` run beside the x axis between 0 and `length`."""
     x0, y0, x1, y1 = start.real, start.imag, end.real, end.imag
     near, far = x0.clip(0, length), x1.clip(0, length)

@@ -1,4 +1,4 @@
-"""Align's requests, in the order of a run: Inspect, Join, Measure for each tile, then Solve.
+"""Align's requests, in the order of a run: Inspect, Join, Measure, FitField, then Solve.
 
 The engine keeps nothing between them. Offsets are metres east and north of the original position.
 """
@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .engine import Request
 from .imagery import Patch
@@ -16,9 +17,13 @@ from .rows import Rows
 from .statuses import Status, WithStatus
 
 LARGEST_MAX_SHIFT = 100.0
+PASS_CONFIDENCE = 0.95  # from which a building is aligned or unchanged, whatever the method
 ALTERNATIVES = 4
 METHODS = ("auto", "paper", "correlation")
 PAPER_TILE = 512  # pixels: the side of the tile that the paper's offsets are a fraction of
+_FINEST_PIXEL = {"auto": 0.3, "paper": 0.5, "correlation": 0.5}  # metres
+_WINDOW_METRES, _WINDOW_PIXELS = 15.0, 12  # the usual search reaches the further of these
+_FILTER_PIXELS = 14  # that edge filters and cues read around an outline
 
 
 @dataclass(frozen=True)
@@ -65,9 +70,9 @@ class Buildings(Rows):
         vertex: (n, 2), a point on the outline.
     """
 
-    bounds: np.ndarray
-    area: np.ndarray
-    vertex: np.ndarray
+    bounds: NDArray[np.float64]
+    area: NDArray[np.float64]
+    vertex: NDArray[np.float64]
 
     @property
     def middles(self) -> np.ndarray:
@@ -85,22 +90,22 @@ class Buildings(Rows):
 
 @dataclass(frozen=True)
 class Search:
-    """How to look for roofs. `resolution` is the imagery's own, in metres."""
+    """How to look for roofs up to `reach` metres away. `resolution` is the imagery's, in metres."""
 
     method: str
-    max_shift: float
+    reach: float
     resolution: float
 
     @property
-    def coarse(self) -> float:
-        """Metres per pixel of the level at which every offset is tried."""
-        return max(self.resolution, 0.5) / (2 if self.method == "paper" else 1)
+    def pixel(self) -> float:
+        """Metres per pixel of the grid that the work is done on."""
+        pixel = max(self.resolution, _FINEST_PIXEL[self.method])
+        return pixel / 2 if self.method == "paper" else pixel
 
     @property
-    def fine(self) -> float:
-        """Metres per pixel of the finest level."""
-        sharp = self.method == "auto" and self.resolution <= 0.31
-        return self.coarse / 2 if sharp else self.coarse
+    def window(self) -> float:
+        """Metres that `auto` searches around where it expects a roof."""
+        return min(max(_WINDOW_METRES, _WINDOW_PIXELS * self.pixel), self.reach)
 
     @property
     def looseness(self) -> float:
@@ -110,8 +115,10 @@ class Search:
     @property
     def margin(self) -> float:
         """Metres of imagery needed around a footprint, for the search and for filters."""
-        searched = self.max_shift + 14 * self.coarse
-        return max(searched, PAPER_TILE / 2 * self.coarse) if self.method == "paper" else searched
+        margin = self.reach + _FILTER_PIXELS * self.pixel
+        if self.method == "paper":
+            return max(margin, PAPER_TILE / 2 * self.pixel)
+        return margin + self.window if self.method == "auto" else margin
 
 
 @dataclass(frozen=True)
@@ -119,18 +126,63 @@ class Evidence(Rows):
     """The best few peaks of each group's surface. A group is the buildings that move as one.
 
     Attributes:
-        offsets: (groups, peaks, 2) float16.
-        spreads: (groups, peaks, 3) float16, each peak's covariance as xx, xy, yy.
-        scores: (groups, peaks) float16, log-likelihood ratios; -inf where there are fewer peaks.
-        weakest_side: (groups, peaks) float16, edge support of the least supported side.
-        seen: (groups,) bool, false where there is no imagery.
+        offsets: (groups, peaks, 2).
+        spreads: (groups, peaks, 3), each peak's covariance as xx, xy, yy.
+        scores: (groups, peaks) log-likelihood ratios; -inf where there are fewer peaks.
+        fits: (groups, peaks), how much of the outline lies along edges there, from 0 to 255.
+        seen: (groups,), false where there is no imagery.
     """
 
-    offsets: np.ndarray
-    spreads: np.ndarray
-    scores: np.ndarray
-    weakest_side: np.ndarray
-    seen: np.ndarray
+    offsets: NDArray[np.float16]
+    spreads: NDArray[np.float16]
+    scores: NDArray[np.float16]
+    fits: NDArray[np.uint8]
+    seen: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Survey(Rows):
+    """The best few offsets for all of a district's outlines together, the likeliest first.
+
+    Attributes:
+        offsets: (districts, peaks, 2).
+        scores: (districts, peaks) log-likelihood ratios; -inf where there are fewer peaks.
+        repeats: (districts, peaks), near 1 where the step from the first peak takes the buildings
+            onto each other, as in rows of like houses. The first has the largest of the others'.
+        buildings: (districts,), how many there are.
+        second: (districts, 2), the offset of the buildings beyond a seam; NaN without one.
+        searched: (districts, 2), the offset around which its groups were then searched.
+    """
+
+    offsets: NDArray[np.float32]
+    scores: NDArray[np.float32]
+    repeats: NDArray[np.float32]
+    buildings: NDArray[np.int_]
+    second: NDArray[np.float32]
+    searched: NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    evidence: Evidence
+    survey: Survey
+
+
+@dataclass(frozen=True)
+class Field(Rows):
+    """What the surveys expect, with a row for each district or for each group.
+
+    Attributes:
+        offsets: (n, 2).
+        second: (n, 2), as in `Survey`.
+        matched: (n,), the chance that the footprints there match the imagery at all.
+        rivalled: (n,), the chance that they belong on like roofs at another offset.
+    """
+
+    offsets: NDArray[np.float32]
+    second: NDArray[np.float32]
+    matched: NDArray[np.float32]
+    rivalled: NDArray[np.float32]
 
 
 @dataclass(frozen=True)
@@ -142,8 +194,8 @@ class Guide(Rows):
         spread: (groups, 3), the covariance as xx, xy, yy.
     """
 
-    mean: np.ndarray
-    spread: np.ndarray
+    mean: NDArray[np.floating]
+    spread: NDArray[np.floating]
 
     @classmethod
     def absent(cls, groups: int) -> Guide:
@@ -159,21 +211,27 @@ class Solution(Rows, WithStatus):
     Attributes:
         offsets: (groups, 2).
         confidence: (groups,), the chance of lying on its own roof with an IoU of 0.5 or more.
+        fit: (groups,), how much of the outline lies along edges, from 0 to 1; NaN if not judged.
+        tolerance: (groups,) metres from its roof at which the IoU can fall to 0.5.
         status, reason: (groups,) indices into STATUSES and REASONS.
         alternatives: (groups, ALTERNATIVES, 2), the likeliest offsets, best first; NaN-padded.
     """
 
-    offsets: np.ndarray
-    confidence: np.ndarray
-    status: np.ndarray
-    reason: np.ndarray
-    alternatives: np.ndarray
+    offsets: NDArray[np.float64]
+    confidence: NDArray[np.float64]
+    fit: NDArray[np.float32]
+    tolerance: NDArray[np.float32]
+    status: NDArray[np.uint8]
+    reason: NDArray[np.uint8]
+    alternatives: NDArray[np.float32]
 
     @classmethod
     def unmoved(cls, count: int, status: Status) -> Solution:
         return cls(
             np.zeros((count, 2)),
             np.zeros(count),
+            np.full(count, np.nan, np.float32),
+            np.ones(count, np.float32),
             np.full(count, status.code, np.uint8),
             np.zeros(count, np.uint8),
             np.full((count, ALTERNATIVES, 2), np.nan, np.float32),
@@ -206,15 +264,51 @@ class Join(Request[np.ndarray]):
 
 
 @dataclass(frozen=True)
-class Measure(Request[Evidence]):
-    """`groups` is (n,), ascending from 0 without gaps. The patch covers `search.margin`."""
+class Measure(Request[Measurement]):
+    """Survey each district, and search for each of its groups. The patch covers `search.margin`.
+
+    Attributes:
+        groups: (n,) for each shape, ascending from 0 without gaps.
+        districts: (groups,) for each group, likewise.
+        expected: (districts, 2) offsets to search around; NaN to take the survey's best.
+    """
 
     service, parallel = "align.service", True
     patch: Patch
     shapes: Shapes
-    groups: np.ndarray
+    groups: NDArray[np.int_]
+    districts: NDArray[np.int_]
+    expected: NDArray[np.float32]
+    search: Search
+
+
+@dataclass(frozen=True)
+class Place(Request[NDArray[np.float64]]):
+    """The (groups, 2) offsets that `paper` or `correlation` finds. `groups` is as in `Measure`."""
+
+    service, parallel = "align.service", True
+    patch: Patch
+    shapes: Shapes
+    groups: NDArray[np.int_]
     search: Search
     guide: Guide
+
+
+@dataclass(frozen=True)
+class FitField(Request[Field]):
+    """Settle each district's offset, given its survey and its neighbours'.
+
+    Attributes:
+        positions: (districts, 3) Earth-centred metres.
+        hints: (districts, 2) offsets that controls, a model or decisions suggest; else NaN.
+        max_shift: offsets beyond it are believed only on strong evidence.
+    """
+
+    service, parallel = "align.service", True
+    survey: Survey
+    positions: NDArray[np.float64]
+    hints: NDArray[np.float64]
+    max_shift: float
 
 
 @dataclass(frozen=True)
@@ -225,19 +319,33 @@ class Solve(Request[Solution]):
         groups: (n,) for each shape, ascending from 0 without gaps.
         to_ground: (groups, 2, 2), from the imagery's CRS to metres.
         positions: (groups, 3) Earth-centred metres.
+        field: a row for each group.
         fixed: (groups, 2) offsets that a person has decided; NaN for the rest.
         max_shift: how far a group may move, which can be less than how far the search went.
     """
 
     service, parallel = "align.service", True
     shapes: Shapes
-    groups: np.ndarray
-    to_ground: np.ndarray
-    positions: np.ndarray
+    groups: NDArray[np.int_]
+    to_ground: NDArray[np.float64]
+    positions: NDArray[np.float64]
     evidence: Evidence
-    fixed: np.ndarray
+    field: Field
+    fixed: NDArray[np.float64]
     guide: Guide
     search: Search
+    min_shift: float
+    max_shift: float
+
+
+@dataclass(frozen=True)
+class Impose(Request[Solution]):
+    """Judge the (groups, 2) `offsets` of another method by the `solution` of `auto`."""
+
+    service, parallel = "align.service", True
+    solution: Solution
+    offsets: NDArray[np.float64]
+    guide: Guide
     min_shift: float
     max_shift: float
 

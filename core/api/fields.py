@@ -12,8 +12,16 @@ DX, DY, CONFIDENCE, STATUS, REASON, SOURCE_ID = (
     "rp_reason",
     "rp_src_id",
 )
+FIT = "rp_fit"  # since format 2
 # What each holds. SOURCE_ID comes next, with the type of the layer's own key.
-TYPES: dict[str, type] = {DX: float, DY: float, CONFIDENCE: float, STATUS: str, REASON: str}
+TYPES: dict[str, type] = {
+    DX: float,
+    DY: float,
+    CONFIDENCE: float,
+    STATUS: str,
+    REASON: str,
+    FIT: float,
+}
 # Since format 2: texts that follow SOURCE_ID, and that another run of Align hands on as they are.
 HISTORY = ORIGINAL, BY, WHEN, HOW, NOTE, SAMPLE, APPLIED = (
     "rp_orig",

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..align.pyramid import measure
-from ..api.align import Guide, Measure, Search
+from ..align.search import measure
+from ..api.align import Measure, Search
 from ..api.review import SNAP_SEARCH, Snap
 from ..engine.job import Job
 
@@ -15,7 +15,9 @@ _LEAST_SCORE = 0.0  # a peak must be likelier than no roof at all
 def snap(request: Snap, job: Job) -> np.ndarray:
     search = Search("auto", SNAP_SEARCH, request.resolution)
     one_group = np.zeros(len(request.shapes), int)
-    found = measure(Measure(request.patch, request.shapes, one_group, search, Guide.absent(1)), job)
+    district, here = np.zeros(1, int), np.zeros((1, 2), np.float32)
+    measuring = Measure(request.patch, request.shapes, one_group, district, here, search)
+    found = measure(measuring, job).evidence
     offsets, scores = found.offsets[0].astype(float), found.scores[0].astype(float)
     distances = np.hypot(*offsets.T)
     eligible = found.seen[0] & (distances <= _REACH) & (scores > _LEAST_SCORE)

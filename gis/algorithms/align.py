@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import ClassVar
 
 from qgis.core import (
+    NULL,
     QgsMapLayer,
     QgsProcessingContext,
     QgsProcessingFeedback,
@@ -32,7 +33,8 @@ class AlignAlgorithm(Algorithm):
     imagery is not its ground position. Footprints are only translated; the input is not changed.
 
     The result has each offset in metres east and north (rp_dx_m, rp_dy_m), a confidence
-    (rp_conf), a status (rp_status), and for those to review, the reason (rp_reason).
+    (rp_conf), a status (rp_status), for those to review the reason (rp_reason), and how well
+    the outline fits the roof (rp_fit).
 
     The method "auto" is the accurate one; "paper" and "correlation" are there for comparison.
     """
@@ -47,9 +49,9 @@ class AlignAlgorithm(Algorithm):
         self.addParameter(
             QgsProcessingParameterNumber(
                 "MAX_SHIFT",
-                f"Largest shift (metres, up to {LARGEST_MAX_SHIFT:g})",
+                f"Largest shift (metres, up to {LARGEST_MAX_SHIFT:g}; else it is found)",
                 real,
-                Options.max_shift,
+                optional=True,
             )
         )
         self.add_advanced(
@@ -80,12 +82,13 @@ class AlignAlgorithm(Algorithm):
         self.addOutput(QgsProcessingOutputNumber("SHIFT_NORTH", "Median shift north (metres)"))
 
     def take_inputs(self, parameters: Parameters, context: QgsProcessingContext) -> None:
-        given_minimum = parameters.get("MIN_SHIFT") not in (None, "")
+        def metres(name: str) -> float | None:
+            is_empty = parameters.get(name) in (None, "", NULL)
+            return None if is_empty else self.parameterAsDouble(parameters, name, context)
+
         options = Options(
-            max_shift=self.parameterAsDouble(parameters, "MAX_SHIFT", context),
-            min_shift=self.parameterAsDouble(parameters, "MIN_SHIFT", context)
-            if given_minimum
-            else None,
+            max_shift=metres("MAX_SHIFT"),
+            min_shift=metres("MIN_SHIFT"),
             method=self.parameterAsEnumString(parameters, "METHOD", context),
             move=self.parameterAsEnumString(parameters, "MOVE", context),
             keep_walls=self.parameterAsBoolean(parameters, "KEEP_WALLS", context),

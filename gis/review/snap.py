@@ -30,5 +30,5 @@ def snapped(
     shapes = around.layout.shapes[np.flatnonzero(np.isin(around.rows, rows))]
     dropped = work.runner.submit(Translate(shapes, np.tile(shift, (len(shapes), 1))))
     search = Search("auto", SNAP_SEARCH, around.resolution)
-    patch = imagery.read(cut(group, search.fine, search.margin)[0].window, search.fine, work)
+    patch = imagery.read(cut(group, search.pixel, search.margin)[0].window, search.pixel, work)
     return offset + work.call(Snap(patch, work.wait(dropped), around.resolution))

@@ -1,54 +1,76 @@
-"""The real scenes in memory, for fitting and ablating `auto` without files in between.
+"""The real scenes in memory, for fitting and ablating `auto` through the pipeline, without QGIS.
 
 Besides the data's own cases there are some made here from its true outlines.
 """
 
 import dataclasses
-import tempfile
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+import geopandas
 import numpy as np
 import shapely
-from qgis.core import (
-    QgsCoordinateTransformContext,
-    QgsFeatureRequest,
-    QgsRasterLayer,
-    QgsVectorLayer,
-)
 from scipy import sparse
+from shapely import affinity
 
-from roofpin.core.align import pyramid, verdict
+from roofpin.core.align import cues, search, service, verdict
 from roofpin.core.align.outlines import centres, polygons_of, translated
 from roofpin.core.align.walls import join
-from roofpin.core.api.align import Measure, Shapes, Solve
-from roofpin.core.api.statuses import NO_STATUS, Status
+from roofpin.core.api.align import Evidence, Measure, Shapes, Solve
+from roofpin.core.api.statuses import Status
 from roofpin.core.engine.job import Job
-from roofpin.core.engine.threads import ThreadRunner
 from roofpin.core.geometry import iou
 from roofpin.core.pipeline.align.options import Options
 from roofpin.core.pipeline.align.scene import Scene
 from roofpin.core.pipeline.reading import Reading
-from roofpin.core.pipeline.work import Work
-from roofpin.gis.imagery import open_imagery
+from roofpin.core.pipeline.work import Call, Work
+from roofpin.core.standalone.rasters import open_raster
 from support.data import DATA
 
-CASES = ("shift", "lean", "scatter", "rough", "real", "aligned")
-OWN_CASES = ("steep", "seam", "merged", "beyond")
+SIMULATED = ("shift", "lean", "scatter", "rough", "aligned")
+FAR = ("beyond", "far", "towers")
+OWN_CASES = ("seam", "merged", "misshapen", "sparse", "elsewhere")
+CASES = ("real", *SIMULATED, *FAR, *OWN_CASES)
+
+
+@dataclass(frozen=True)
+class EvidenceWithCues(Evidence):
+    cues: np.ndarray
+
+
+class Recorder:
+    """A runner that answers at once, and keeps what the weights are applied to."""
+
+    def submit(self, request):
+        if isinstance(request, Measure):
+            answer, values = search.measure_with_cues(request, Job())
+            evidence = EvidenceWithCues(*answer.evidence.columns(), values.cpu().numpy())
+            answer = dataclasses.replace(answer, evidence=evidence)
+        elif isinstance(request, Solve):
+            self.solving = request
+            answer, _ = verdict.solve_with_signs(request, Job())
+        else:
+            answer = service.HANDLERS[type(request)](request, Job())
+        call = Call(lambda: None)
+        call.future.set_result(answer)
+        return call
 
 
 @dataclass
 class Trial:
-    """Shapes are in the imagery's CRS, group by group; answers are None where unknown."""
+    """Shapes are in the imagery's CRS; answers are None where unknown. `measure`, then `solve`."""
 
-    scene: str
+    imagery: Path
     case: str
     shapes: np.ndarray
     answers: np.ndarray
     phantom: np.ndarray
-    measuring: Measure
-    solving: Solve
+
+    @property
+    def scene(self):
+        return self.imagery.parent.name
 
     @property
     def place(self):
@@ -59,36 +81,62 @@ class Trial:
         return ~shapely.is_missing(self.answers)
 
     def measure(self):
-        evidence, self.cues = pyramid.measure_with_cues(self.measuring, Job())
-        self.solving = dataclasses.replace(self.solving, evidence=evidence)
+        count, work = len(self.shapes), Work(Recorder())
+        shapes = Shapes.of(list(shapely.to_wkb(self.shapes)))
+        reading = Reading.unaligned(np.arange(count), shapes, np.zeros(count, bool))
+        with open_raster(self.imagery) as imagery:
+            scene = Scene(reading, imagery, Options(), work)
+            scene.measure(work)
+            self.to_ground = imagery.ground.jacobian(*imagery.extent.centre)
+        scene.solve(scene.decisions(), work)
+        self.solving = work.runner.solving
+        # Each footprint's row in that request, or -1 if it was not seen.
+        rows = np.where(scene.evidence.seen, np.cumsum(scene.evidence.seen) - 1, -1)
+        self.group = np.append(rows, -1)[scene.layout.group_of]
+        self.before = self.iou_at(np.zeros((len(self.solving.positions), 2)))
+
+    def rescored(self):
+        """The request to solve, with scores from the present weights."""
+        evidence = self.solving.evidence
+        scores = (evidence.cues * list(cues.WEIGHTS.values())).sum(-1).astype(np.float16)
+        return dataclasses.replace(
+            self.solving, evidence=dataclasses.replace(evidence, scores=scores)
+        )
 
     def solve(self):
-        solution, self.signs = verdict.solve_with_signs(self.solving, Job())
-        self.solution = solution[self.solving.groups]
-        self.passed = self.solution.has(Status.ALIGNED, Status.UNCHANGED)
+        self.solution, self.signs = verdict.solve_with_signs(self.rescored(), Job())
+        seen = self.group >= 0
+        self.passed = self.solution.has(Status.ALIGNED, Status.UNCHANGED)[self.group] & seen
         self.iou = self.iou_at(self.solution.offsets)
 
+    def moved(self, offsets):
+        each = offsets[self.group] * (self.group >= 0)[:, None]
+        return translated(self.shapes, each @ np.linalg.inv(self.to_ground).T)
+
     def iou_at(self, offsets):
-        """NaN where the answer is unknown, and 0 for a phantom."""
-        to_ground = self.solving.to_ground[self.solving.groups]
-        moved = translated(self.shapes, np.linalg.solve(to_ground, offsets[..., None])[..., 0])
-        return iou(moved, self.answers) * ~self.phantom
+        """For (groups, 2) offsets. NaN where the answer is unknown, and 0 for a phantom."""
+        return iou(self.moved(offsets), self.answers) * ~self.phantom
 
     def true_offsets(self):
         """(groups, 2) metres; NaN where unknown."""
-        groups, known = self.solving.groups[self.known], self.known
-        shifts = centres(self.answers[known]) - centres(self.shapes[known])
+        rows = self.known & ~self.phantom & (self.group >= 0)
         offsets = np.full((len(self.solving.positions), 2), np.nan)
-        offsets[groups] = np.einsum("nij,nj->ni", self.solving.to_ground[groups], shifts)
+        shifts = centres(self.answers[rows]) - centres(self.shapes[rows])
+        offsets[self.group[rows]] = shifts @ self.to_ground.T
         return offsets
 
     def figures(self):
         real = self.known & ~self.phantom
-        iou, passed = self.iou[real], self.passed[real]
-        before = self.iou_at(0 * self.solution.offsets)[real]
-        samples = iou, iou < before - 0.1, passed, iou[passed] < 0.5, ~self.passed[self.phantom]
-        names = "iou", "harmed", "passed", "passed_wrong", "phantoms_flagged"
-        return {name: values.mean() for name, values in zip(names, samples) if len(values)}
+        after, passed = self.iou[real], self.passed[real]
+        samples = {
+            "iou": after,
+            "harmed": after < self.before[real] - 0.1,
+            "passed": passed,
+            "passed_wrong": after[passed] < 0.5,
+            "phantoms_flagged": ~self.passed[self.phantom],
+            "queued": ~self.passed & (self.group >= 0),
+        }
+        return {name: values.mean() for name, values in samples.items() if len(values)}
 
 
 def table(trials):
@@ -100,96 +148,69 @@ def table(trials):
     return {case: {name: np.mean(v) for name, v in row.items()} for case, row in values.items()}
 
 
-def load_trials(cases=CASES + OWN_CASES):
+def load_trials(cases=CASES):
     trials = []
-    for answers in sorted(DATA.glob("align/*/answers.gpkg")):
-        folder, patches = answers.parent, {}
-        layer = QgsRasterLayer(str(folder / "image.tif"))
-        imagery = open_imagery(layer, QgsCoordinateTransformContext())
-        for case in cases:
-            stored = "aligned" if case in OWN_CASES else case
-            if not (folder / f"{stored}.gpkg").exists():
-                continue
-            given = _read(folder / f"{stored}.gpkg", imagery)
-            truth = _read(f"{answers}|layername={stored}", imagery)
-            shapes = np.array([shape for shape, _ in given.values()])
-            right, phantom = map(np.array, zip(*(truth.get(bid, (None, False)) for bid in given)))
-            if case in OWN_CASES:
-                shapes, right = _displaced(case, right, imagery, np.random.default_rng(len(trials)))
-                phantom = np.full(len(shapes), case == "beyond")
-            trials.append(_trial(folder.name, case, shapes, right, phantom, imagery, patches))
+    for case in cases:
+        stored = "aligned" if case in OWN_CASES else case
+        for folder in ("align", "misaligned", "far"):
+            for answers in sorted(DATA.glob(f"{folder}/*/answers.gpkg")):
+                if answers.with_name(f"{stored}.gpkg").exists():
+                    trials.append(_trial(answers, stored, case))
     return trials
 
 
-def town_trial(town, footprints, answers, phantom):
-    with tempfile.TemporaryDirectory() as folder:
-        layer = QgsRasterLayer(str(town.write_image(Path(folder) / "town.tif")))
-        imagery = open_imagery(layer, QgsCoordinateTransformContext())
-        return _trial("town", "synthetic", footprints, answers, phantom, imagery, {})
+def _trial(answers, stored, case):
+    path = answers.with_name("image.tif")
+    if not path.exists():
+        path = DATA / "align" / answers.parent.name / "image.tif"
+    with open_raster(path) as imagery:
+        crs, to_ground = imagery.crs, imagery.ground.jacobian(*imagery.extent.centre)
+    given = geopandas.read_file(answers.with_name(f"{stored}.gpkg")).to_crs(crs)
+    truth = geopandas.read_file(answers, layer=stored).to_crs(crs).set_index("bid")
+    truth = truth.set_geometry(_valid(truth), crs=crs).reindex(given["bid"])
+    shapes, right = _valid(given), np.array(truth.geometry)
+    phantom = np.array(truth["phantom"] == 1)
+    if case in OWN_CASES:
+        random = np.random.default_rng(zlib.crc32(f"{path.parent.name} {case}".encode()))
+        shapes, right = _displaced(case, right, to_ground, random)
+        phantom = np.full(len(shapes), case == "elsewhere")
+    return Trial(path, case, shapes, right, phantom)
 
 
-def _read(source, imagery):
-    layer = QgsVectorLayer(str(source))
-    request = QgsFeatureRequest().setDestinationCrs(imagery.crs, QgsCoordinateTransformContext())
-    features = list(layer.getFeatures(request))
-    shapes = polygons_of(Shapes.of([f.geometry().asWkb().data() for f in features]))
-    flags = [bool(f.attributeMap().get("phantom")) for f in features]
-    return dict(zip((f["bid"] for f in features), zip(shapes, flags)))
+def _valid(frame):
+    return polygons_of(Shapes.of(list(frame.geometry.force_2d().to_wkb())))
 
 
-def _trial(name, case, shapes, answers, phantom, imagery, patches):
-    count = len(shapes)
-    reading = Reading(
-        np.arange(count),
-        Shapes.of(list(shapely.to_wkb(shapes))),
-        np.zeros(count, bool),
-        np.zeros((count, 2)),
-        np.full(count, NO_STATUS),
-        np.zeros(count),
-    )
-    scene = Scene(reading, imagery, Options(), Work(ThreadRunner(1)))
-    search, groups, rows = scene.search, scene.layout.groups, scene.layout.members
-    if not patches:
-        margin = 90 / np.linalg.norm(groups.to_ground[0], axis=0).min()
-        patches[name] = imagery.read(imagery.extent.buffered(margin), search.fine)
-    wkb, group = scene.layout.select(np.arange(len(groups)))
-    measuring = Measure(patches[name], wkb, group, search, scene.guide)
-    solving = Solve(
-        wkb,
-        group,
-        groups.to_ground,
-        groups.positions,
-        None,
-        scene.decisions(),
-        scene.guide,
-        search,
-        scene.min_shift,
-        search.max_shift,
-    )
-    return Trial(name, case, shapes[rows], answers[rows], phantom[rows], measuring, solving)
-
-
-def _displaced(case, roofs, imagery, random):
+def _displaced(case, roofs, to_ground, random):
     """Footprints and answers for one of OWN_CASES.
 
-    steep: a lean of 2 to 13 m. seam: opposite leans in the two halves of the scene. merged: up to
-    five roofs within 2 m of each other under one outline. beyond: 20 to 30 m, out of reach.
+    seam: opposite leans in the two halves of the scene. merged: up to five roofs within 2 m of
+    each other under one outline. misshapen: a lean, and an eighth of the outlines far too long or
+    short. sparse: a lean, and only five of the buildings. elsewhere: the
+    layer turned half round, so that its streets run as the imagery's do, but nothing belongs.
     """
-    to_ground = imagery.ground.jacobian(*imagery.extent.centre)
+    if case == "elsewhere":
+        middle = centres(roofs).mean(axis=0)
+        return shapely.transform(roofs, lambda points: 2 * middle - points), roofs
     if case == "merged":
         roofs = _merged(roofs, 1 / np.linalg.norm(to_ground, axis=0).mean())
+    if case == "sparse":
+        roofs = random.choice(roofs, 5, replace=False)
     groups = join(roofs, np.broadcast_to(to_ground, (len(roofs), 2, 2)))
-    lengths = random.uniform(2, 13 if case == "steep" else 8, len(roofs))[groups]
+    lengths = random.uniform(2, 8, len(roofs))[groups]
     if case == "seam":
         x = (np.bincount(groups, centres(roofs)[:, 0]) / np.bincount(groups))[groups]
         lengths *= np.where(x < np.median(x), -1, 1)
-    if case == "beyond":
-        lengths = np.full(len(roofs), random.uniform(20, 30))
     lean = lengths * np.exp(2j * np.pi * random.random())
     offsets = (
         np.column_stack([lean.real, lean.imag]) + random.normal(0, 0.4, (len(roofs), 2))[groups]
     )
-    return translated(roofs, offsets @ np.linalg.inv(to_ground).T), roofs
+    shapes = translated(roofs, offsets @ np.linalg.inv(to_ground).T)
+    if case == "misshapen":
+        for row in np.flatnonzero(np.bincount(groups)[groups] == 1)[::8]:
+            factor = random.uniform(1.6, 2.8) ** random.choice([-1, 1])
+            shapes[row] = affinity.scale(shapes[row], *random.permutation([1, factor]))
+    return shapes, roofs
 
 
 def _merged(roofs, metre):

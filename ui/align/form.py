@@ -42,7 +42,9 @@ class Form(QWidget):
         self.footprints = layer_picker(Qgis.LayerFilter.PolygonLayer)
         self.imagery = layer_picker(Qgis.LayerFilter.RasterLayer)
         self.scope = _choices(all="All", selected="Selected", visible="Visible on the map")
-        self.max_shift = _metres(0.5, Options.max_shift)
+        self.max_shift = _metres(0, 0)
+        self.max_shift.setSpecialValueText("Find it")
+        self.max_shift.setToolTip("No building moves further than this, if you set it")
         self.min_shift = _metres(-0.1, -0.1)
         self.min_shift.setSingleStep(0.1)
         self.min_shift.setSpecialValueText("From the resolution")
@@ -84,7 +86,7 @@ class Form(QWidget):
 
     def options(self) -> Options:
         return Options(
-            max_shift=self.max_shift.value(),
+            max_shift=self.max_shift.value() or None,
             min_shift=self.min_shift.value() if self.min_shift.value() >= 0 else None,
             method=self.method.currentData(),
             move=self.move_mode.currentData(),

@@ -35,7 +35,7 @@ def use_controls(scene: Scene, controls: FootprintSource, work: Work) -> np.ndar
         np.where(reviewed[rows, None], reading.offsets[rows], np.nan),
         scene.imagery.ground.survey(buildings.vertex[rows])[0],
         layout.shapes[layout.members],
-        scene.options.max_shift,
+        scene.options.limit,
     )
     fit = work.call(request)
     scene.guide.mean[:], scene.guide.spread[:] = fit.mean, fit.spread

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...api.align import Buildings, Join, Shapes, Translate
+from ...api.align import LARGEST_MAX_SHIFT, Buildings, Join, Shapes, Translate
 from ...api.rows import Rows
 from ...api.statuses import SET_ASIDE
 from ..imagery import Imagery
@@ -110,7 +110,10 @@ def _back_to_origin(
     shifts[has_area, 0] = imagery.turns_to(buildings.vertex[has_area, 0])
     buildings = buildings.translated(shifts)
     set_aside = reading.has(*SET_ASIDE)
-    rows = np.flatnonzero(has_area & buildings.reach_into(imagery.extent) & ~set_aside)
+    # A footprint that starts off the imagery may have its roof on it.
+    reach = LARGEST_MAX_SHIFT / imagery.ground.metres_per_unit(*imagery.extent.centre)
+    within_reach = np.add(imagery.extent, np.concatenate([-reach, reach]))
+    rows = np.flatnonzero(has_area & buildings.reach_into(within_reach) & ~set_aside)
     if reading.offsets[rows].any():
         to_ground, _ = imagery.ground.survey(buildings.middles[rows])
         shifts[rows] -= np.linalg.solve(to_ground, reading.offsets[rows, :, None])[..., 0]

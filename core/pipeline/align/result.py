@@ -17,7 +17,7 @@ from ..reading import Reading
 
 _STATUS_TEXTS = np.array([status.value for status in STATUSES], object)
 _REASON_TEXTS = np.array([reason.value or None for reason in REASONS], object)
-_CONFIDENCE_DECIMALS = 4
+_CONFIDENCE_DECIMALS, _FIT_DECIMALS = 4, 2
 
 
 def stored_confidence(confidence: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -53,7 +53,7 @@ class Result(Rows):
         self.solution.reason[marked] = Reason.MARKED_WRONG.code
 
     def field_values(self) -> dict[str, NDArray[np.float64] | NDArray[np.object_]]:
-        """An (n,) array for each of `fields.TYPES`, in that order."""
+        """An (n,) array for each of `fields.TYPES`, in that order. NaN stands for NULL."""
         solution = self.solution
         return {
             fields.DX: solution.offsets[:, 0],
@@ -61,6 +61,7 @@ class Result(Rows):
             fields.CONFIDENCE: stored_confidence(solution.confidence),
             fields.STATUS: _STATUS_TEXTS[solution.status],
             fields.REASON: _REASON_TEXTS[solution.reason],
+            fields.FIT: solution.fit.astype(float).round(_FIT_DECIMALS),
         }
 
 

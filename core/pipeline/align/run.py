@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Callable
 
 import numpy as np
@@ -19,10 +18,8 @@ from .guidance import model_guide, use_controls
 from .layout import lay_out
 from .options import Options
 from .result import Result
-from .scene import Scene
+from .scene import NEIGHBOURHOOD_METRES, Scene
 from .tiles import cut
-
-_NEIGHBOURHOOD = 200.0  # metres around chosen features within which the others inform them
 
 
 class Alignment:
@@ -50,8 +47,8 @@ class Alignment:
         self._scene = scene = Scene(reading, imagery, options, work)
         self._refuse_unusable()
         device = work.wait(description).device
-        work.reporter.inform(f"Aligning on the {device} at {scene.search.fine:.2g} m a pixel.")
-        if download := imagery.download([tile.window for tile in scene.tiles], scene.search.fine):
+        work.reporter.inform(f"Aligning on the {device} at {scene.search.pixel:.2g} m a pixel.")
+        if download := imagery.download([tile.window for tile in scene.tiles], scene.search.pixel):
             work.reporter.inform(download.notice(imagery.name))
             if download.is_large and not may_download(download.notice(imagery.name)):
                 raise CancelledError("Cancelled.")
@@ -64,7 +61,7 @@ class Alignment:
 
     def _neighbours(self, chosen: Reading, work: Work) -> Reading:
         groups = lay_out(chosen, self._imagery, False, work).groups
-        areas = [tile.window for tile in cut(groups, 1, _NEIGHBOURHOOD)]
+        areas = [tile.window for tile in cut(groups, 1, NEIGHBOURHOOD_METRES)]
         near = self._footprints.read_within(areas, self._imagery.crs, work)
         return near[np.flatnonzero(~np.isin(near.ids, chosen.ids))]
 
@@ -83,17 +80,14 @@ def align_scene(scene: Scene, controls: FootprintSource | None, work: Work) -> R
     fixed, options = scene.decisions(), scene.options
     if controls:
         fixed = np.where(np.isnan(fixed), use_controls(scene, controls, work), fixed)
-    start = 0.4 if options.model else 0
+    start = 0.4 if options.model or options.method != "auto" else 0
     if options.model:
-        predicted = model_guide(scene, work.stage("Applying the model", 0, start))
-        if options.method == "paper":
-            # The model's offset is the answer, so the search only has to see the imagery.
-            scene.search = replace(scene.search, method="correlation", max_shift=1)
-        else:
-            scene.guide = predicted
+        scene.guide = model_guide(scene, work.stage("Applying the model", 0, start))
+        if options.method == "paper":  # its last stage: the model's offset is the answer
+            scene.imposed = scene.guide.mean.astype(float)
+    elif options.method != "auto":
+        scene.imposed = scene.place(work.stage("Moving footprints", 0, start))
     scene.measure(work.stage("Finding roofs", start, 0.9))
-    if options.model and options.method == "paper" and scene.tiles:
-        scene.evidence.offsets[:, 0] = predicted.mean
     by_group = scene.solve(fixed, work.stage("Comparing neighbours", 0.9, 1))
     scene.forget_evidence()
     return Result.of(scene.reading, _by_feature(scene, by_group), scene.layout.group_of)

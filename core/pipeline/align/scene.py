@@ -3,25 +3,44 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ...api.align import Evidence, Guide, Measure, Search, Solution, Solve, Unite
+from ...api.align import (
+    LARGEST_MAX_SHIFT,
+    Evidence,
+    Field,
+    FitField,
+    Guide,
+    Impose,
+    Measure,
+    Place,
+    Search,
+    Solution,
+    Solve,
+    Survey,
+    Unite,
+)
 from ...api.errors import InputError
 from ...api.imagery import Patch
 from ...api.statuses import DECIDED, Status
 from ..imagery import Imagery
 from ..reading import Reading
 from ..work import Work
+from .districts import districts_of, mean_by_district
 from .layout import lay_out
 from .options import Options
 from .tiles import Tile, cut, work_through
 
+NEIGHBOURHOOD_METRES = 400.0  # footprints further than this from a building hardly affect it
 _FEWEST_PIXELS_ACROSS = 3
 _SERVICE_RESOLUTION = 0.25  # metres
-_LEAST_REACH = 15.0  # metres
+_OFF_CENTRE = 0.4  # of the window: where the field differs more from the survey, search again
 _REGION_GROUPS = 20_000  # solved at once, which bounds the engine's memory
-NEIGHBOURHOOD_METRES = 300.0  # within which buildings inform each other
+_REGION_HALO = 300.0  # metres of neighbours around a region
+_Region = tuple[NDArray[np.int_], NDArray[np.bool_]]
 
 
 class Scene:
@@ -32,17 +51,20 @@ class Scene:
         self.layout = lay_out(reading, imagery, options.keep_walls, work)
         groups = self.layout.groups
         middle = groups.vertex[len(groups) // 2] if len(groups) else imagery.extent.centre
-        # Looking past a small limit shows when a roof lies beyond it.
-        reach = max(options.max_shift, _LEAST_REACH if options.method == "auto" else 0)
         resolution = imagery.native_resolution(*middle)
         if imagery.is_service:  # its deepest zoom levels are mostly enlargements
             resolution = max(resolution, _SERVICE_RESOLUTION)
-        self.search = Search(options.method, reach, resolution)
-        usual = min(self.search.looseness / 2, options.max_shift / 4)
+        # Whatever the limit, since only looking past it shows that the roofs lie beyond it.
+        self.search = Search("auto", LARGEST_MAX_SHIFT, resolution)
+        usual = min(self.search.looseness / 2, options.limit / 4)
         self.min_shift = usual if options.min_shift is None else options.min_shift
         self.guide = Guide.absent(len(groups))
-        self.tiles = cut(groups, self.search.fine, self.search.margin)
+        self.districts = districts_of(groups)
+        self.tiles = cut(groups, self.search.pixel, self.search.margin, self.districts)
         self.evidence: Evidence
+        self.field: Field  # a row for each district
+        # The (groups, 2) offsets of another method than `auto`, which then only judges them.
+        self.imposed: NDArray[np.float64] | None = None
 
     def refuse_coarse_imagery(self) -> None:
         width, pixel = np.median(self.layout.groups.width), self.search.resolution
@@ -53,31 +75,75 @@ class Scene:
             )
 
     def measure(self, work: Work) -> None:
-        def request(tile: Tile, patch: Patch) -> Measure:
-            shapes, groups = self.layout.select(tile.groups)
-            return Measure(patch, shapes, groups, self.search, self.guide[tile.groups])
+        """Find the field of offsets, and each group's peaks around it."""
+        if not self.tiles:
+            return
+        unknown = np.full((self.districts.max() + 1, 2), np.nan, np.float32)
+        survey = self._search(self.tiles, unknown, work)
+        decisions = self.decisions()
+        hints = np.where(np.isnan(decisions), self.guide.mean, decisions)
+        positions = mean_by_district(self.layout.groups.positions, self.districts)
+        self.field = work.call(
+            FitField(survey, positions, mean_by_district(hints, self.districts), self.options.limit)
+        )
+        overruled = np.hypot(*(self.field.offsets - survey.searched).T)
+        again = np.flatnonzero((overruled > _OFF_CENTRE * self.search.window)[self.districts])
+        if len(again):
+            pixel, margin = self.search.pixel, self.search.margin
+            tiles = cut(self.layout.groups[again], pixel, margin, self.districts[again])
+            tiles = [Tile(again[tile.groups], tile.window) for tile in tiles]
+            self._search(tiles, self.field.offsets, replace(work, start=work.end))
 
-        done, total = 0, len(self.layout.groups)
-        for tile, found in work_through(self.tiles, self.imagery, self.search.fine, request, work):
+    def _search(self, tiles: list[Tile], expected: NDArray[np.float32], work: Work) -> Survey:
+        """Fill in these tiles' evidence. The survey has a row for every district, as `expected`."""
+
+        def request(tile: Tile, patch: Patch) -> Measure:
+            own, districts = np.unique(self.districts[tile.groups], return_inverse=True)
+            shapes, groups = self.layout.select(tile.groups)
+            return Measure(patch, shapes, groups, districts, expected[own], self.search)
+
+        done, total = 0, sum(len(tile.groups) for tile in tiles)
+        for tile, found in work_through(tiles, self.imagery, self.search.pixel, request, work):
             if not done:
-                self.evidence = found[np.zeros(total, int)]
-            self.evidence[tile.groups] = found
+                survey = found.survey[np.zeros(len(expected), int)]
+                if tiles is self.tiles:
+                    self.evidence = found.evidence[np.zeros(total, int)]
+            self.evidence[tile.groups] = found.evidence
+            survey[np.unique(self.districts[tile.groups])] = found.survey
             done += len(tile.groups)
             work.advance(done / total)
+        return survey
+
+    def place(self, work: Work) -> NDArray[np.float64]:
+        """The (groups, 2) offsets that the chosen method finds, if that is not `auto`."""
+        search = Search(self.options.method, self.options.limit, self.search.resolution)
+
+        def request(tile: Tile, patch: Patch) -> Place:
+            return Place(patch, *self.layout.select(tile.groups), search, self.guide[tile.groups])
+
+        offsets = np.zeros((len(self.layout.groups), 2))
+        tiles = cut(self.layout.groups, search.pixel, search.margin)
+        answers = work_through(tiles, self.imagery, search.pixel, request, work)
+        for number, (tile, found) in enumerate(answers, 1):
+            offsets[tile.groups] = found
+            work.advance(number / len(tiles))
+        return offsets
 
     def forget_evidence(self) -> None:
-        """It takes a third of a gigabyte for a million buildings."""
+        """It takes 160 MB for a million buildings."""
         if self.tiles:
             del self.evidence
 
-    def decisions(self) -> np.ndarray:
+    def decisions(self) -> NDArray[np.float64]:
         """(groups, 2) offsets that a person fixed before this scene was read; NaN for the rest."""
         fixed = np.full((len(self.layout.groups), 2), np.nan)
         rows = self.reading.has(*DECIDED) & (self.layout.group_of >= 0)
         fixed[self.layout.group_of[rows]] = self.reading.offsets[rows]
         return fixed
 
-    def solve(self, fixed: np.ndarray, work: Work, among: np.ndarray | None = None) -> Solution:
+    def solve(
+        self, fixed: NDArray[np.float64], work: Work, among: NDArray[np.bool_] | None = None
+    ) -> Solution:
         """A row for each group. `fixed` is as `decisions` gives; `among` masks those to use."""
         groups = self.layout.groups
         solution = Solution.unmoved(len(groups), Status.NO_IMAGERY)
@@ -85,7 +151,7 @@ class Scene:
             return solution
         seen = np.flatnonzero(self.evidence.seen if among is None else self.evidence.seen & among)
 
-        def requests() -> Iterator[tuple[tuple[np.ndarray, np.ndarray], Solve]]:
+        def requests() -> Iterator[tuple[_Region, Solve]]:
             for rows, own in _regions(groups.positions, seen, np.ones(len(seen), bool)):
                 yield (
                     (rows, own),
@@ -94,24 +160,29 @@ class Scene:
                         groups.to_ground[rows],
                         groups.positions[rows],
                         self.evidence[rows],
+                        self.field[self.districts[rows]],
                         fixed[rows],
                         self.guide[rows],
                         self.search,
                         self.min_shift,
-                        self.options.max_shift,
+                        self.options.limit,
                     ),
                 )
 
         for (rows, own), solved in work.call_each(requests(), 2):
             solution[rows[own]] = solved[own]
+        if self.imposed is not None:
+            rows = seen[np.isnan(fixed[seen, 0])]
+            offsets, limits = self.imposed[rows], (self.min_shift, self.options.limit)
+            solution[rows] = work.call(Impose(solution[rows], offsets, self.guide[rows], *limits))
         if self.options.move == "together" and len(seen):
             solution[seen] = work.call(Unite(solution[seen], self.min_shift))
         return solution
 
 
 def _regions(
-    positions: np.ndarray, rows: np.ndarray, own: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    positions: NDArray[np.float64], rows: NDArray[np.int_], own: NDArray[np.bool_]
+) -> Iterator[_Region]:
     """Sets of rows, each with a mask of those that it decides; the others are their neighbours."""
     if own.sum() > _REGION_GROUPS:
         along = positions[rows, np.ptp(positions[rows[own]], axis=0).argmax()]
@@ -119,8 +190,8 @@ def _regions(
         before = along < middle
         if (own & before).any():
             for side, near in (
-                (before, along < middle + NEIGHBOURHOOD_METRES),
-                (~before, along > middle - NEIGHBOURHOOD_METRES),
+                (before, along < middle + _REGION_HALO),
+                (~before, along > middle - _REGION_HALO),
             ):
                 yield from _regions(positions, rows[near], (own & side)[near])
             return

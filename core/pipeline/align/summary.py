@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ...api.align import Solution
+from ...api.align import LARGEST_MAX_SHIFT, Solution
 from ...api.statuses import DECIDED, OPEN, Reason, Status
 from .options import Options
 
@@ -64,9 +64,8 @@ def summarise(
     lost = np.isin(solution.reason, [reason.code for reason in _LOST])
     warning = ""
     if lost.sum() > judged.sum() / 2 or counts["to review"] > max(0.9 * judged.sum(), 10):
-        warning = (
-            f"Most footprints match nothing within {options.max_shift:g} m: "
-            "raise the largest shift, or check that the imagery shows this place "
-            "and is free of cloud."
-        )
+        cure = "check that the imagery shows this place and is free of cloud"
+        if options.limit < LARGEST_MAX_SHIFT:
+            cure = f"raise the largest shift, or {cure}"
+        warning = f"Most footprints match nothing within {options.limit:g} m: {cure}."
     return Summary(", ".join(parts), warning, (east, north), int(totals["to review"]))

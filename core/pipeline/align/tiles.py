@@ -18,6 +18,8 @@ from ..work import Work
 from .layout import Groups
 
 TILE_PIXELS = 1400
+# Wide margins call for larger windows, or most of the work would be done twice.
+_MARGINS_ACROSS, _MOST_TILE_PIXELS = 12, 2800
 _SMALL_TILE_PIXELS = 300  # below this side, a window's overhead outweighs its pixels
 _LARGEST_GROUP_PIXELS = 2400  # a larger group is judged by this much of it
 _IN_FLIGHT = min(os.cpu_count() or 1, 8) + 2
@@ -29,8 +31,13 @@ class Tile:
     window: Extent
 
 
-def cut(groups: Groups, resolution: float, margin: float) -> list[Tile]:
-    """Windows that hold every group with `margin` metres around it, and little empty ground."""
+def cut(
+    groups: Groups, resolution: float, margin: float, districts: NDArray[np.int_] | None = None
+) -> list[Tile]:
+    """Windows that hold every group with `margin` metres around it, and little empty ground.
+
+    Groups with the same number in `districts` stay together, and come in the order of those.
+    """
     if not len(groups):
         return []
     pixel = resolution / np.linalg.norm(groups.to_ground, axis=1)  # in CRS units
@@ -38,7 +45,26 @@ def cut(groups: Groups, resolution: float, margin: float) -> list[Tile]:
     huge = groups.bounds[:, 2:] - groups.bounds[:, :2] > reach
     low = np.where(huge, groups.vertex - reach / 2, groups.bounds[:, :2]) - padding
     high = np.where(huge, groups.vertex + reach / 2, groups.bounds[:, 2:]) + padding
-    largest = max(TILE_PIXELS, 4 * margin / resolution)
+    largest = max(TILE_PIXELS, min(_MARGINS_ACROSS * margin / resolution, _MOST_TILE_PIXELS))
+    if districts is None:
+        return [
+            Tile(rows, Extent.around([low[rows], high[rows]]))
+            for rows in _gathered(low, high, pixel, largest)
+        ]
+    order = np.argsort(districts, kind="stable")
+    first = np.flatnonzero(np.diff(districts[order], prepend=-1))
+    members = np.split(order, first[1:])
+    low, high = np.minimum.reduceat(low[order], first), np.maximum.reduceat(high[order], first)
+    return [
+        Tile(np.concatenate([members[row] for row in rows]), Extent.around([low[rows], high[rows]]))
+        for rows in _gathered(low, high, pixel[order[first]], largest)
+    ]
+
+
+def _gathered(
+    low: NDArray[np.float64], high: NDArray[np.float64], pixel: NDArray[np.float64], largest: float
+) -> list[NDArray[np.int_]]:
+    """Which boxes share a window of up to `largest` pixels. The arrays are (n, 2) in CRS units."""
 
     def size(rows: NDArray[np.int_]) -> NDArray[np.float64]:
         return (high[rows].max(axis=0) - low[rows].min(axis=0)) / pixel[rows[0]]
@@ -59,9 +85,7 @@ def cut(groups: Groups, resolution: float, margin: float) -> list[Tile]:
         covered = ((high[rows] - low[rows]) / pixel[rows]).prod(axis=1).sum()
         return bool(whole.max() > largest or covered < 3 * whole.prod())
 
-    return [
-        Tile(rows, Extent.around([low[rows], high[rows]])) for rows in split(np.arange(len(groups)))
-    ]
+    return split(np.arange(len(low)))
 
 
 def work_through(

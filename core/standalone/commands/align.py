@@ -35,7 +35,7 @@ def add_commands(commands: Commands) -> None:
         "--max-shift",
         type=float,
         metavar="METRES",
-        help=f"the furthest that a building may move, up to {LARGEST_MAX_SHIFT:g}",
+        help=f"the furthest that a building may move, up to {LARGEST_MAX_SHIFT:g}; else found",
     )
     add("--min-shift", type=float, metavar="METRES", help="a smaller shift is not applied")
     add("--method", choices=METHODS, help="auto, the default, is the accurate one")

@@ -4,6 +4,7 @@ import shapely
 from shapely import Polygon, affinity, box
 
 from roofpin.core.align import walls
+from roofpin.core.align.outlines import Edges
 from roofpin.core.align.walls import join
 from roofpin.core.api.align import Join, Shapes
 from roofpin.core.engine.job import Job
@@ -16,6 +17,9 @@ NEIGHBOURS = {
     "a sliver of overlap": (box(9.93, 1, 20, 9), True),
     "a wedge": (Polygon([(10, 0), (20, 0), (20, 8), (10.07, 8)]), True),
     "a part inside": (box(0, 0, 4, 4), True),
+    "a part in the middle": (box(2, 2, 6, 6), True),
+    "a wall of many vertices": (box(10.05, 2, 20, 9).segmentize(0.01), True),
+    "an alley of many vertices": (box(10.3, 2, 20, 9).segmentize(0.01), False),
     "an alley": (box(10.3, 0, 20, 8), False),
     "a touching corner": (box(10, 8, 20, 16), False),
     "a corner on the wall": (Polygon([(10, 4), (14, 0), (18, 4), (14, 8)]), False),
@@ -45,3 +49,9 @@ def test_walls_are_found_across_strips(monkeypatch):
     metres = np.tile(np.eye(2), (len(shapes), 1, 1))
     request = Join(Shapes.of([shape.wkb for shape in shapes]), shapely.bounds(shapes), metres)
     assert list(walls.join_in_strips(request, Job())) == [0, 0, 0, 1, 1, 2, 2, 2, 3, 3]
+
+
+def test_the_edges_compared_grow_with_the_vertices_and_not_their_square():
+    pair = shapely.segmentize([HOUSE, box(10, 0, 20, 8)], 0.004)
+    edges = Edges.of(pair)
+    assert walls._edges_to_compare(edges, np.array([[0], [1]]), 0.1).shape[1] < 10 * len(edges)

@@ -42,7 +42,7 @@ def test_the_input_is_untouched_and_the_device_is_named(sample, tmp_path):
 
 def test_the_result_remembers_its_run_and_its_source_features(sample, aligned):
     record = record_of(aligned.layer)
-    assert (record.imagery.path, record.options.max_shift) == (str(sample.imagery), 15)
+    assert (record.imagery.path, record.options.max_shift) == (str(sample.imagery), None)
     assert list(aligned["rp_src_id"]) == list(Result(sample.footprints)["fid"])
 
 
@@ -132,7 +132,7 @@ def test_running_again_keeps_decisions_and_measures_from_the_original(sample, al
     before, again = Result(layer), align(tmp_path, layer, sample.imagery)
     assert again.layer.fields().names() == layer.fields().names()
     for kept, was in zip(again.features[:2], before.features):
-        assert kept.attributes() == was.attributes()
+        assert kept.attributeMap() | {"rp_fit": 0} == was.attributeMap() | {"rp_fit": 0}
         assert kept.geometry().asWkb() == was.geometry().asWkb()
     np.testing.assert_allclose(again.offsets[2:], aligned.offsets[2:], atol=0.15)
     assert again.iou(sample.town.roofs)[2:].min() > 0.85

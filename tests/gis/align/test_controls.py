@@ -84,5 +84,5 @@ def test_buildings_fixed_in_review_guide_auto(sample, tmp_path):
 
 def test_controls_far_from_any_footprint_are_refused(sample, tmp_path):
     controls = write_footprints(tmp_path / "controls.gpkg", sample.town.displaced([900, 0])[:3])
-    with pytest.raises(QgsProcessingException, match="No control lies within 15 m"):
+    with pytest.raises(QgsProcessingException, match="No control lies within 100 m"):
         align(tmp_path, sample.footprints, sample.imagery, CONTROL=controls)

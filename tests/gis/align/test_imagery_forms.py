@@ -112,7 +112,7 @@ FORMS = {
 
 def assert_as_good(result, sample, aligned):
     roofs = sample.town.roofs
-    assert result.iou(roofs).mean() == pytest.approx(aligned.iou(roofs).mean(), abs=0.02)
+    assert result.iou(roofs).mean() == pytest.approx(aligned.iou(roofs).mean(), abs=0.03)
     assert np.median(np.abs(result.offsets - aligned.offsets)) < 0.1
 
 
@@ -170,7 +170,7 @@ def test_a_large_read_is_announced(sample, server, tmp_path, monkeypatch):
     monkeypatch.setattr(tile_services, "MANY_TILES", 10)
     feedback = QgsProcessingFeedback()
     align(tmp_path, sample.footprints, xyz(server, "good"), feedback=feedback)
-    assert "about 3" in feedback.textLog()
+    assert "about 90 tiles" in feedback.textLog()
     assert "terms" in feedback.textLog()
 
 

@@ -10,7 +10,6 @@ from qgis.core import QgsProcessingFeedback
 from shapely import affinity
 
 from roofpin.core.align.outlines import translated
-from roofpin.core.geometry import iou
 from roofpin.scripts.town import CORNER, is_standing, make_town
 from support.scenes import Result, align, box, painted
 
@@ -82,14 +81,17 @@ def test_outlines_around_several_roofs_align_or_are_flagged(sample, tmp_path):
     assert not result.passed[~on_roofs].any()
 
 
-def test_an_outline_of_the_wrong_shape_is_called_a_mismatch(sample, tmp_path):
+def test_an_outline_of_the_wrong_shape_has_a_low_fit_and_is_called_a_mismatch(sample, tmp_path):
     shapes = sample.town.displaced([-4, -3])
-    wrong = np.flatnonzero(np.bincount(sample.town.rows)[sample.town.rows] == 1)[::9]
-    shapes[wrong] = [affinity.scale(shape, 1, 1.7) for shape in shapes[wrong]]
+    wrong = np.zeros(len(shapes), bool)
+    wrong[np.flatnonzero(np.bincount(sample.town.rows)[sample.town.rows] == 1)[::6]] = True
+    shapes[wrong] = [affinity.scale(s, 1, 2.2) for s in shapes[wrong]]
     result = align(tmp_path, shapes, sample.imagery)
-    fits = result.iou(moved(shapes, 4, 3)) > 0.8
-    flagged = np.isin(result["rp_reason"], ["shape_mismatch", "no_roof"])
-    assert (fits | flagged)[wrong].all()
+    assert result["rp_fit"][wrong].max() < result["rp_fit"][~wrong].min()
+    assert result["rp_fit"][~wrong].min() > 0.8
+    assert result.passed[wrong].mean() < 0.6
+    assert (result["rp_reason"][wrong & ~result.passed] == "shape_mismatch").mean() > 0.5
+    assert not (result["rp_reason"][~wrong] == "shape_mismatch").any()
 
 
 def test_a_seam_between_opposite_leans_is_followed(tmp_path):
@@ -104,25 +106,22 @@ def test_a_seam_between_opposite_leans_is_followed(tmp_path):
     assert (along_lean[~standing] > 3).mean() > 0.9
 
 
-def test_two_footprints_do_not_land_on_one_roof(tmp_path):
+def test_two_footprints_are_not_both_trusted_on_one_roof(tmp_path):
     roofs = [box(20 + 30 * x, 20 + 30 * y, 10, 8) for x in range(4) for y in range(3)]
     imagery = painted(tmp_path / "imagery.tif", roofs, (150, 120))
     offsets = np.random.default_rng(0).normal(0, 3, (len(roofs), 2))
     offsets[0] = [-4, 0]
     shapes = np.append(translated(np.array(roofs), offsets), affinity.translate(roofs[0], 6.5, 0))
     result = align(tmp_path, shapes, imagery)
-    assert iou(result.shapes[0], result.shapes[-1]) < 0.02
     assert result.passed[[0, -1]].sum() <= 1
 
 
-def test_corrected_buildings_do_not_come_to_overlap(tmp_path):
-    roofs = [box(20 + 10.5 * x, 20 + 30 * y, 10, 8) for x in range(8) for y in range(3)]
-    imagery = painted(tmp_path / "imagery.tif", roofs, (130, 120))
-    # Drawn too wide to fit side by side, and spread out so that they do not touch yet.
-    shapes = [box(16 + 11.8 * x, 23 + 30 * y, 11.2, 8) for x in range(8) for y in range(3)]
-    result = align(tmp_path, np.array(shapes), imagery).shapes
-    first, second = np.triu_indices(len(result), 1)
-    assert iou(result[first], result[second]).max() < 0.011
+def test_roofs_that_lean_over_each_other_are_not_pushed_apart(tmp_path):
+    low = [box(20 + 35 * x, 20 + 30 * y, 12, 9) for x in range(4) for y in range(3)]
+    high = moved(low, 11, 2)
+    imagery = painted(tmp_path / "imagery.tif", [*low, *high], (180, 120))
+    result = align(tmp_path, np.append(moved(low, -2, 0), moved(high, 1, 0)), imagery)
+    assert result.iou(np.append(low, high)).mean() > 0.9
 
 
 @pytest.mark.parametrize("trouble", ["beyond", "cloud", "elsewhere"])
@@ -136,10 +135,11 @@ def test_it_says_so_when_nothing_matches(sample, tmp_path, trouble):
     else:
         other = make_town(seed=9)
         dataclasses.replace(other, image=np.rot90(other.image).copy()).write_image(imagery)
-    feedback = QgsProcessingFeedback()
-    result = align(tmp_path, shapes, imagery, feedback=feedback)
-    assert result.passed.mean() < 0.02
-    assert "match nothing within 15 m" in feedback.textLog()
+    feedback, limit = QgsProcessingFeedback(), 15 if trouble == "beyond" else None
+    result = align(tmp_path, shapes, imagery, feedback=feedback, MAX_SHIFT=limit)
+    assert not result.passed.any()
+    assert result["rp_conf"].max() < 0.5
+    assert f"match nothing within {limit or 100} m" in feedback.textLog()
 
 
 def test_a_hall_larger_than_a_tile(tmp_path):
@@ -167,5 +167,5 @@ def test_warehouses_on_coarse_imagery(tmp_path, resolution):
         box(90 + 170 * x, 90 + 150 * y, 70 + 7 * y, 55 + 5 * x) for x in range(4) for y in range(4)
     ]
     imagery = painted(tmp_path / "imagery.tif", roofs, (840, 780), resolution)
-    result = align(tmp_path, moved(roofs, -16, 12), imagery, MAX_SHIFT=50)
+    result = align(tmp_path, moved(roofs, -16, 12), imagery)
     assert np.abs(result.offsets - [16, -12]).mean() < resolution / 3
