@@ -10,6 +10,7 @@ import secrets
 import shutil
 import stat
 import sys
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _NOT_ALLOWED = (errno.EACCES, errno.EPERM, errno.EROFS)
 _WINDOWS_IN_USE = (32, 33, 1224)  # sharing violation, lock violation, mapped into memory
 _ANYONE_WRITES = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 _WINDOWS_DENIED = 5
+_TURN_SECONDS = 5
 _PROBE_BYTES = 1 << 20
 # A URL, a connection string, or one of GDAL's virtual file systems. A drive has one letter.
 _ADDRESS = re.compile(
@@ -71,40 +73,51 @@ def publish(draft: Path, obsolete: Iterable[Path] = ()) -> None:
     """Move all that is in a draft's folder into place and remove `obsolete`, all or nothing."""
     home = draft.parent.parent
     moves = {written: home / written.name for written in sorted(draft.parent.iterdir())}
-    old = [path for path in dict.fromkeys([*moves.values(), *obsolete]) if os.path.lexists(path)]
-    for path in old:
+    places = list(dict.fromkeys([*moves.values(), *obsolete]))
+    for path in places:
         _refuse_read_only(path)
-        if path.is_dir():  # it may hold anything
-            raise WriteError(f"there is a folder called {path.name}")
     for written, path in moves.items():
-        if written.is_dir() and path.exists():
-            raise WriteError(f"there is a file called {path.name}")
         flush(written)
-        if path.exists():
-            with contextlib.suppress(OSError):  # FAT and some shares keep no permissions
-                shutil.copymode(path, written)
-    if list(moves) == [draft] and draft.is_file() and set(old) <= {moves[draft]}:
+        with contextlib.suppress(OSError):  # it is new, or on a disk that keeps no permissions
+            shutil.copymode(path, written)
+    others = [path for path in places if path.name != draft.name and os.path.lexists(path)]
+    if list(moves) == [draft] and draft.is_file() and not others:
         draft.replace(moves[draft])
     else:
-        _swap(old, moves, draft.parent.with_name(f"{draft.parent.name}-old"))
+        _swap(places, moves, draft)
 
 
-def _swap(old: list[Path], moves: dict[Path, Path], aside: Path) -> None:
+def _swap(places: list[Path], moves: dict[Path, Path], draft: Path) -> None:
     """The old files all leave first: Windows refuses to move one that a program holds open."""
-    aside.mkdir()
+    aside = draft.parent.with_name(f".roofpin-old-{draft.stem}")
+    _take_turn(aside)
     try:
         with contextlib.ExitStack() as undo:
-            leaving = [(path, aside / f"{n}-{path.name}") for n, path in enumerate(old)]
-            for source, target in [*leaving, *moves.items()]:
-                if os.path.lexists(source):  # two spellings may have named one file
-                    source.replace(target)
-                    undo.callback(target.replace, source)
+            for path in filter(os.path.lexists, places):  # lazily: two spellings may name one file
+                if path.is_dir() or (draft.parent / path.name).is_dir():
+                    raise WriteError(f"{path.name} is in the way")
+                undo.callback(path.replace(aside / path.name).replace, path)
+            for written, path in moves.items():
+                undo.callback(written.replace(path).replace, written)
             undo.pop_all()
     except BaseException:
         with contextlib.suppress(OSError):
             aside.rmdir()  # stays if it holds a file that could not be put back
         raise
-    shutil.rmtree(aside, ignore_errors=True)
+    aside.replace(draft.parent / aside.name)  # and goes with the draft's folder
+
+
+def _take_turn(aside: Path) -> None:
+    """Only one run can make the folder, so two never mix their files."""
+    deadline = time.monotonic() + _TURN_SECONDS
+    while time.monotonic() < deadline:
+        with contextlib.suppress(FileExistsError):
+            return aside.mkdir()
+        time.sleep(0.05)
+    raise WriteError(
+        f"a run was killed as it replaced this, and left the old files in {aside.name}; "
+        "put them back or delete that folder"
+    )
 
 
 def flush(path: Path) -> None:

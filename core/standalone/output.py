@@ -5,7 +5,7 @@ import functools
 import json
 import logging
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -132,14 +132,15 @@ def _own_errors(batches: Iterable[pa.RecordBatch]) -> Iterator[Iterator[pa.Recor
     """pyogrio would replace an error in making the batches, or Ctrl+C, by one of its own."""
     raised: list[BaseException] = []
 
-    def stream() -> Iterator[pa.RecordBatch]:
+    def stream() -> Generator[pa.RecordBatch, None, None]:
         try:
             yield from batches
         except (Exception, KeyboardInterrupt, SystemExit) as error:
             raised.append(error)
 
     try:
-        yield stream()
+        with contextlib.closing(stream()) as watched:
+            yield watched
     finally:
         if raised:
             raise raised[0]

@@ -34,6 +34,7 @@ from ..output.scratch import scratch_layer
 from ..output.sources import Inputs
 
 Parameters = dict[str, Any]
+_COORDINATES = re.compile(r"[-+\d.e ]+,")  # an extent may also be given as a layer
 _TRAINING_ENDINGS = (".resume", ".best")  # of the files that training keeps beside its output
 
 
@@ -53,6 +54,8 @@ def inputs_of(
             layer = algorithm.parameterAsVectorLayer({name: value}, name, context)
         elif definition.type() == "raster":
             layer = algorithm.parameterAsRasterLayer(parameters, name, context)
+        elif definition.type() == "extent" and not _COORDINATES.match(str(value)):
+            layer = algorithm.parameterAsLayer(parameters, name, context)
         elif definition.type() == "file":
             inputs.add_path(Path(algorithm.parameterAsFile(parameters, name, context)))
         if layer is not None:

@@ -13,7 +13,7 @@ from osgeo import gdal, ogr
 
 from ...core.api.output.columns import cutting_notes
 from ...core.api.output.crs import Point
-from ...core.api.output.formats import GEOPACKAGE, FileFormat
+from ...core.api.output.formats import GEOPACKAGE, SHAPEFILE, FileFormat
 from ...core.api.output.geopackage import quoted
 from ...core.api.output.layer_file import LayerFile, Tally
 from .crs import same_crs, spatial_reference, wkt_of
@@ -124,6 +124,8 @@ def _fitted(field: ogr.FieldDefn, name: str, form: FileFormat) -> ogr.FieldDefn:
 
 def _held_kind(kind: int, form: FileFormat) -> int:
     """The nearest geometry type that the format has. The faces of a solid make a MultiPolygon."""
+    if kind == ogr.wkbNone:  # GDAL would write a Shapefile's table alone
+        return ogr.wkbUnknown if form is SHAPEFILE else kind
     flat = ogr.wkbMultiPolygon if ogr.GT_Flatten(kind) in _FACETED else ogr.GT_Flatten(kind)
     flat = flat if form.holds_curves else ogr.GT_GetLinear(flat)
     return ogr.GT_SetModifier(flat, ogr.GT_HasZ(kind), int(form.holds_m and ogr.GT_HasM(kind)))

@@ -73,6 +73,8 @@ def vector_file(
     A GeoPackage takes `key_field`, which must hold unique integers, as its primary key, and keeps
     `metadata` with the layer.
     """
+    if geometry_type == Qgis.WkbType.NoGeometry:
+        crs = QgsCoordinateReferenceSystem()
     file, spelling = LayerFile(path, layer_name), output_crs(crs)
     refuse_unavailable(file.format)
     names = file.field_names(fields.names())

@@ -17,7 +17,7 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QUrl
 
 from ...core.api.files import WriteError
-from ...core.api.output.formats import FORMATS
+from ...core.api.output.formats import FORMATS, GEOPACKAGE
 from ...core.api.output.inputs import InputFile
 from ...core.api.output.layer_file import LayerFile
 from .gdal_errors import raising_gdal_errors
@@ -46,9 +46,10 @@ class Inputs:
             path, table = Path(parts.get("path") or ""), parts.get("layerName")
             if provider == "postgres" or uri.upper().startswith("PG:"):
                 self.tables.append(InputTable(name, provider, uri))
-            elif parts.get("path") and path.exists():
-                if provider == "ogr" and not table:
-                    table = _table_read(uri, parts)
+            elif path.suffix.lower() in GEOPACKAGE.suffixes:
+                if provider != "gdal":  # a raster's table is never replaced
+                    self.files.append(InputFile(name, path, table or _table_read(uri, parts)))
+            elif parts.get("path"):
                 self.files += [InputFile(name, file, table) for file in _files(path)]
 
     def add_path(self, path: Path) -> None:
@@ -68,7 +69,7 @@ def refuse_replacing(layer: QgsMapLayer, path: Path, table: str | None = None) -
 
 def _is_no_result(file: Path) -> bool:
     suffixes = [suffix for form in FORMATS for suffix in (*form.suffixes, *form.side_suffixes)]
-    return file.suffix.lower() not in (".html", *suffixes)
+    return file.is_file() and file.suffix.lower() not in (".html", *suffixes)
 
 
 def _safe_name(layer: QgsMapLayer) -> str:
@@ -95,7 +96,7 @@ def _sources(layer: QgsMapLayer, seen: set[str]) -> Iterator[tuple[str, str]]:
 
 
 def _table_read(uri: str, parts: dict[str, object]) -> str | None:
-    """Of a file that was opened by its path alone, or by a layer's number."""
+    """Of a GeoPackage that was opened by its path alone, or by a layer's number."""
     if str(parts.get("subset") or "").lstrip().upper().startswith(("SELECT", "WITH")):
         return None
     layers = QgsProviderRegistry.instance().querySublayers(uri)

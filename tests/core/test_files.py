@@ -2,6 +2,7 @@
 
 import errno
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -74,3 +75,20 @@ def test_files_that_windows_holds_open_are_not_half_replaced(tmp_path, monkeypat
     with pytest.raises(OutputError, match="close it in QGIS"):
         save(tmp_path / "a.shp", "new", ".dbf", ".shx")
     assert texts(tmp_path) == dict.fromkeys(["a.shp", "a.dbf", "a.shx"], "old")
+
+
+def test_runs_at_the_same_time_never_mix_their_files(tmp_path):
+    for _ in range(20):
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(lambda text: save(tmp_path / "a.shp", text, ".dbf", ".shx"), "abcd"))
+        assert len(texts(tmp_path)) == 3
+        assert len(set(texts(tmp_path).values())) == 1
+
+
+def test_a_folder_is_never_replaced(tmp_path):
+    (tmp_path / "a.shx").mkdir()
+    (tmp_path / "a.dbf").write_text("old")
+    with pytest.raises(OutputError, match=r"a\.shx is in the way"):
+        save(tmp_path / "a.shp", "new", ".dbf", ".shx")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.dbf", "a.shx"]
+    assert (tmp_path / "a.dbf").read_text() == "old"

@@ -57,6 +57,8 @@ class LayerFile:
         return f"{self.path}|layername={self.table}" if shares_file else str(self.path)
 
     def field_names(self, names: Sequence[str]) -> list[str]:
+        if self.format is SHAPEFILE:
+            names = [name.replace(":", "_") for name in names]  # as GDAL would, silently
         ignore_case = self.format in (GEOPACKAGE, SHAPEFILE)
         return fitted_names(names, self.format.longest_name, ignore_case)
 

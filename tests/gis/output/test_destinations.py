@@ -123,10 +123,21 @@ def test_nor_is_any_input_of_any_other_output(refused, folder, sample):
     gdal.BuildVRT("mosaic.vrt", ["inner.vrt"]).Close()
     photo = {"PHOTO": "a.prj", "CLICKS": "1,1", "IMAGERY": folder / "mosaic.vrt"}
     refused("would replace mosaic", "locate", **photo, OUTPUT="b.gpkg", OUTPUT_MASK="tile.tif")
-    (folder / "start.pth.best").touch()
-    (folder / "split.pth").touch()
-    for output in ("start.pth", "split.pth"):
-        refused("would replace", "trainlocator", EXAMPLES=folder, OUTPUT=output)
+    refused("would replace", "locate", **photo, EXTENT=folder / "a.geojson", OUTPUT="a.geojson")
+    for name in ("start.pth.best", "split.pth"):
+        (folder / name).touch()
+    refused("would replace split.pth", "trainlocator", EXAMPLES=folder, OUTPUT="split.pth")
+    start = {"EXAMPLES": sample.imagery.parent, "CHECKPOINT": "start.pth.best"}
+    refused("would replace start.pth.best", "trainlocator", **start, OUTPUT="start.pth")
+
+
+def test_a_result_may_share_a_geopackage_with_its_inputs(folder, sample):
+    options = ["RASTER_TABLE=photo", "APPEND_SUBDATASET=YES"]
+    gdal.Translate("a.gpkg", str(sample.imagery), creationOptions=options).Close()
+    inputs = {"INPUT": "a.gpkg|layername=first", "IMAGERY": folder / "a.gpkg"}
+    for _ in range(2):
+        assert run("align", **inputs, OUTPUT="a.gpkg")["OUTPUT"] == "a.gpkg|layername=a"
+    assert counts("a.gpkg") == dict.fromkeys(["first", "second", "seen", "a"], 123)
 
 
 @pytest.mark.parametrize(

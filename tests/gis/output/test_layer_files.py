@@ -35,7 +35,7 @@ CRSS = {
     "a datum shift": "PROJ:+proj=utm +zone=14 +ellps=intl +towgs84=-87,-98,-121,0,0,0,0",
     "a shift on a known datum": "WKT:" + KNOWN_DATUM,
     "northing first": "EPSG:31467",
-    "ESRI's code": "ESRI:102003",
+    "a code of ESRI": "ESRI:102003",
     "with heights": "EPSG:5972",
     "beyond WKT 1": "PROJ:+proj=eqearth +lon_0=11 +datum=WGS84",
 }
@@ -120,7 +120,7 @@ def test_each_kind_of_value_survives(tmp_path, suffix):
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_names_that_clash_keep_their_values_apart(tmp_path, suffix):
-    names = ["Name", "name", "fid", "geom", "geometry", "yükseklik_m", "yükseklik_ft"]
+    names = ["Name", "name", "fid", "geom", "geometry", "yükseklik_m", "yükseklik_ft", "addr:a b"]
     layer = geojson(tmp_path / "in.geojson", {name: f"of {name}" for name in names})
     sink = write(layer, tmp_path / f"out{suffix}")
     [row] = rows_of(sink.destination)
@@ -163,6 +163,14 @@ def test_curves_and_m_values_are_kept_or_the_run_says_so(tmp_path, suffix):
     assert shape.area() == pytest.approx(78.5, abs=0.2)
     assert shape.constGet().hasCurvedSegments() != ("no curves" in str(sink.notes))
     assert shape.constGet().isMeasure() != ("no M values" in str(sink.notes))
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+@pytest.mark.parametrize(("kind", "rows"), [("None", [("", 1), ("", 2)]), ("Polygon", [])])
+def test_a_layer_without_shapes_or_without_features(tmp_path, suffix, kind, rows):
+    layer = layer_of(rows, "field=n:integer", kind)
+    layer.setCrs(QgsCoordinateReferenceSystem("EPSG:32614"))
+    assert len(rows_of(write(layer, tmp_path / f"out{suffix}").destination)) == len(rows)
 
 
 @pytest.mark.parametrize("name", ["o.json", "o.SHP", "o.GPKG", "o.GeoJSON", "a.b c'd.fgb"])
