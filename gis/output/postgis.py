@@ -93,10 +93,10 @@ class PostgisTable:
                 self._run("INSERT INTO {} VALUES {}", draft, rows.values(features))
 
         self._run("CREATE TABLE {} ({})", draft, rows.definition)
+        sink = Sink(add, notes=renaming_notes(fields.names(), rows.names, "PostGIS"))
         try:
-            yield Sink(
-                add, self._address(rows), renaming_notes(fields.names(), rows.names, "PostGIS")
-            )
+            yield sink
+            sink.destination = self._address(rows)
             for name in rows.times:
                 self._settle_times(draft, name)
             stored = self._run("SELECT count(*) FROM {} WHERE {}", draft, rows.has_crs)[0][0]
@@ -181,6 +181,9 @@ class PostgisTable:
     def _address(self, rows: SqlRows) -> str:
         uri = QgsDataSourceUri(self._uri.connectionInfo(False))
         uri.setDataSource(self._uri.schema(), self.name, rows.geometry, "", quoted(rows.key))
+        if rows.is_mixed:  # QGIS opens such a table one kind of shape at a time
+            uri.setWkbType(rows.polygon_type)
+            uri.setSrid(str(rows.srid))
         return f"postgres://{uri.uri(False)}"
 
     def _qualified(self, name: str) -> str:

@@ -42,17 +42,18 @@ class SqlRows:
         self.geometry = unused_name(geometry or "geom", [self.key, *self.names]) if spatial else ""
         self.times = [n for n, f in zip(self.names, fields) if kind_of(f) == Kind.QDateTime]
         self.count = 0
-        self._type, self._srid = geometry_type, srid
+        self._type, self.srid = geometry_type, srid
+        self.is_mixed = geometry_type == Qgis.WkbType.Unknown
+        self.polygon_type = Qgis.WkbType.MultiPolygon  # in a mixed layer, that of its last polygon
         self._conversions = [to_json if is_json(field) else _to_input for field in fields]
         columns = [f"{quoted(self.key)} bigint NOT NULL"]
         self.has_crs = "true"
         if spatial:
             # A typmod would hold a layer of any shapes to two dimensions.
-            unknown = geometry_type == Qgis.WkbType.Unknown
             shape = quoted(self.geometry)
             self.has_crs = f"{shape} IS NULL OR ST_SRID({shape}) = {srid}"
             kind = f"geometry({QgsWkbTypes.displayString(geometry_type)}, {srid})"
-            columns.append(f"{shape} {'geometry' if unknown else kind}")
+            columns.append(f"{shape} {'geometry' if self.is_mixed else kind}")
         columns += [f"{quoted(n)} {_column_type(f)}" for n, f in zip(self.names, fields)]
         self.definition = ", ".join(columns)
 
@@ -66,11 +67,13 @@ class SqlRows:
         return ", ".join(rows)
 
     def _shape(self, geometry: QgsGeometry) -> str:
-        if self._type not in (geometry.wkbType(), Qgis.WkbType.Unknown):
+        if self.is_mixed and geometry.type() == Qgis.GeometryType.Polygon:
+            self.polygon_type = geometry.wkbType()
+        elif not self.is_mixed and geometry.wkbType() != self._type:
             geometry = next(iter(geometry.coerceToType(self._type)), QgsGeometry())
         if geometry.isNull():
             return "NULL"
-        return f"ST_SetSRID('{geometry.asWkb().data().hex()}'::geometry, {self._srid})"
+        return f"ST_SetSRID('{geometry.asWkb().data().hex()}'::geometry, {self.srid})"
 
 
 def _column_type(field: QgsField) -> str:

@@ -3,6 +3,7 @@ import json
 
 import pytest
 from qgis.core import (
+    Qgis,
     QgsCoordinateReferenceSystem,
     QgsDataSourceUri,
     QgsProcessingException,
@@ -13,7 +14,7 @@ from qgis.PyQt.QtCore import QByteArray, QDateTime, Qt
 from roofpin.gis.output.destinations import destination_of
 from support.outputs import SQUARE, layer_of
 from support.processing import run
-from support.scenes import Result
+from support.scenes import Result, mixed_layer
 
 
 def opened(address):
@@ -22,8 +23,9 @@ def opened(address):
     return layer
 
 
-def write(layer, address):
-    with destination_of(address).open(layer.fields(), layer.wkbType(), layer.crs(), None) as sink:
+def write(layer, address, kind=None):
+    form = layer.fields(), layer.wkbType() if kind is None else kind, layer.crs()
+    with destination_of(address).open(*form, None) as sink:
         sink.add(list(layer.getFeatures()))
     return sink
 
@@ -114,6 +116,13 @@ def test_shapes_take_the_one_type_that_holds_them_all(database):
     write(layer, database.address("t"))
     areas = database.execute("SELECT coalesce(ST_Area(geom), 0) FROM t ORDER BY id")
     assert areas == [(50,), (0,), (0,)]
+
+
+def test_a_table_that_mixes_kinds_of_shape_opens_on_its_polygons(database, tmp_path):
+    layer = mixed_layer(tmp_path, [SQUARE, "Point Z(1 2 3)", ""], "abc")
+    written = opened(write(layer, database.address("t"), Qgis.WkbType.Unknown).destination)
+    assert "a" in [feature["note"] for feature in written.getFeatures()]
+    assert database.execute("SELECT count(*), count(geom) FROM t") == [(3, 2)]
 
 
 def test_a_crs_without_a_code_is_added_to_the_database_once(database):
