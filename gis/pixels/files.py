@@ -73,8 +73,10 @@ class FilePixels:
         return self._thread.call(lambda: self._read(request), reporter)
 
     def _read(self, request: PixelRequest) -> list[Plane]:
+        # GDAL 3.3 can set an option only for every thread.
+        set_option = getattr(gdal, "SetThreadLocalConfigOption", gdal.SetConfigOption)
         for option, value in PATIENCE.items():
-            gdal.SetThreadLocalConfigOption(option, gdal.GetConfigOption(option, value))
+            set_option(option, gdal.GetConfigOption(option, value))
         # Put back only after a success: a mosaic reports a missing file once, and then draws on.
         dataset = _opened(self._source) if self._dataset is None else self._dataset
         self._dataset = None

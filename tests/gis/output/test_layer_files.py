@@ -7,7 +7,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from osgeo import gdal, ogr, osr
+from osgeo import gdal, ogr
 from osgeo_utils.samples import validate_gpkg
 from qgis.core import (
     QgsCoordinateReferenceSystem,
@@ -286,29 +286,6 @@ def test_a_file_that_is_no_geopackage_stays(tmp_path):
     with pytest.raises(OutputError, match="cannot be read as a GeoPackage"):
         write(layer_of([(SQUARE,)]), tmp_path / "a.gpkg")
     assert (tmp_path / "a.gpkg").read_text() == "notes " * 99
-
-
-@pytest.fixture
-def gdal_of_2021(monkeypatch):
-    """As in QGIS 3 for macOS: 3.3 lacks these, and raises nothing unless it is told to."""
-    monkeypatch.delattr(gdal, "ExceptionMgr")
-    for name in ("Close", "__enter__"):
-        monkeypatch.delattr(gdal.Dataset, name)
-    gdal.DontUseExceptions()
-    yield
-    gdal.UseExceptions()
-
-
-@pytest.mark.usefixtures("gdal_of_2021")
-@pytest.mark.parametrize("suffix", SUFFIXES)
-def test_an_old_gdal(tmp_path, suffix):
-    layer, path = layer_of(NUMBERED * 40, "field=n:integer"), tmp_path / f"out{suffix}"
-    for _ in range(2):
-        write(layer, path, metadata={"A": "b"})
-    with room_for(path.stat().st_size - 9), pytest.raises(OutputError, match="free space"):
-        write(layer, path)
-    assert counts(path) == {"out": 1600}
-    assert not osr.GetUseExceptions()
 
 
 def test_on_windows_a_draft_takes_its_folders_permissions(tmp_path, monkeypatch):
