@@ -33,10 +33,12 @@ from ..core.api.errors import InputError
 from ..core.api.statuses import NO_STATUS, status_code
 from ..core.pipeline.extent import Extent
 from ..core.pipeline.reading import Reading
+from ..core.pipeline.wkb import FACETED, Z, straightened
 from ..core.pipeline.work import Work
 from .align import schema
 from .align.originals import NEEDED, Originals
 from .engine import engine_work
+from .vector_layers import Holding, checked_batches, refuse_without_polygons
 
 _NUMBERS = (fields.DX, fields.DY, fields.CONFIDENCE)
 _BATCH = 2000
@@ -58,8 +60,7 @@ class Footprints:
         if layer is None or not layer.isValid():
             raise InputError("The footprints cannot be opened; choose a polygon layer.")
         self.name: str = layer.name()
-        if layer.geometryType() not in (Qgis.GeometryType.Polygon, Qgis.GeometryType.Unknown):
-            raise InputError(f"{self.name} does not hold polygons; choose a polygon layer.")
+        refuse_without_polygons(layer)
         if not layer.crs().isValid():
             raise InputError(f"{self.name} has no CRS; set one in its layer properties.")
         self.crs, self.fields = layer.crs(), layer.fields()
@@ -68,6 +69,7 @@ class Footprints:
         self.chosen = None if chosen is None else list(chosen)
         self.is_selection = chosen is not None
         self.count = max(layer.featureCount() if chosen is None else len(chosen), 1)
+        self._holding = Holding(layer) if chosen is None else None
         self._source = QgsVectorLayerFeatureSource(layer)
         self._keys: list[int] = layer.primaryKeyAttributes()
         whole = (schema.INTEGER, schema.SHORT_INTEGER)
@@ -98,6 +100,8 @@ class Footprints:
         kinds = self._types_seen - {Qgis.WkbType.Unknown, Qgis.WkbType.NoGeometry}
         if {QgsWkbTypes.geometryType(kind) for kind in kinds} != {Qgis.GeometryType.Polygon}:
             return Qgis.WkbType.Unknown
+        if any(int(kind) % Z in FACETED for kind in kinds):
+            return Qgis.WkbType.Unknown  # QGIS writes a TIN only into a layer of no one type
         widest = Qgis.WkbType.Polygon
         for has, add in (
             (QgsWkbTypes.isCurvedType, QgsWkbTypes.curveType),
@@ -126,10 +130,10 @@ class Footprints:
 
     def batches(self, feedback: QgsFeedback | None) -> Iterator[list[QgsFeature]]:
         """The chosen features, whole."""
-        return self._batches(self._features(self._request()), engine_work(feedback))
+        return self._batches(self._chosen_features(QgsFeatureRequest()), engine_work(feedback))
 
     def read(self, crs: QgsCoordinateReferenceSystem, work: Work) -> Reading:
-        return self._read(self._features(self._slim(self._request())), crs, work)
+        return self._read(self._chosen_features(self._slim(QgsFeatureRequest())), crs, work)
 
     def read_within(
         self, areas: Sequence[Extent], crs: QgsCoordinateReferenceSystem, work: Work
@@ -154,9 +158,16 @@ class Footprints:
             return batches
         return (batch for batch, _ in self.originals.noticing(batches))
 
-    def _request(self) -> QgsFeatureRequest:
-        request = QgsFeatureRequest()
-        return request if self.chosen is None else request.setFilterFids(self.chosen)
+    def _chosen_features(self, request: QgsFeatureRequest) -> Iterator[QgsFeature]:
+        if self.chosen is not None:
+            request.setFilterFids(self.chosen)
+        count = 0
+        with contextlib.closing(self._source.getFeatures(request)) as features:
+            for batch in checked_batches(features, self.name):
+                count += len(batch)
+                yield from batch
+        if self._holding is not None:
+            self._holding.refuse_short(count)
 
     def _slim(self, request: QgsFeatureRequest) -> QgsFeatureRequest:
         indices = map(self.fields.lookupField, {*_NUMBERS, *NEEDED})
@@ -218,11 +229,12 @@ def _projected(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> bool
 
 
 def _flattened(geometry: QgsGeometry) -> QgsGeometry:
-    """In two dimensions, with straight edges."""
-    if geometry.isNull():
-        return geometry
+    """In two dimensions, with straight edges, and multipolygons for faceted surfaces."""
     if QgsWkbTypes.flatType(geometry.wkbType()) not in _PLAIN_TYPES:
-        geometry = QgsGeometry(geometry.constGet().segmentize())
+        wkb, geometry = straightened(geometry.asWkb().data()), QgsGeometry()
+        if not wkb:
+            return geometry
+        geometry.fromWkb(wkb)
     geometry.get().dropZValue()
     geometry.get().dropMValue()
     return geometry

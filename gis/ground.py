@@ -10,6 +10,7 @@ from qgis.core import (
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
     QgsCsException,
+    QgsGeometry,
     QgsPointXY,
     QgsRectangle,
 )
@@ -54,3 +55,10 @@ def extent_of(rectangle: QgsRectangle) -> Extent:
     return Extent(
         rectangle.xMinimum(), rectangle.yMinimum(), rectangle.xMaximum(), rectangle.yMaximum()
     )
+
+
+def corner_of(shape: QgsGeometry) -> tuple[float, float]:
+    """Its first vertex. `vertexAt` finds none in a polyhedral surface or a TIN."""
+    corner = shape.vertexAt(0)
+    corner = next(shape.vertices(), corner) if corner.isEmpty() else corner
+    return corner.x(), corner.y()

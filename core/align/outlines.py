@@ -37,7 +37,9 @@ def polygons_of(shapes: Shapes) -> Polygons:
 def _repaired(geometry: shapely.Geometry) -> shapely.Geometry:
     if not np.isfinite(shapely.get_coordinates(geometry)).all():
         return shapely.Polygon()
-    parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(geometry)))
+    # Each on its own: the faces of a solid lie over one another, and would cancel out.
+    faces = shapely.make_valid(shapely.get_parts(shapely.get_parts(geometry)))
+    parts = shapely.get_parts(shapely.union_all(faces[shapely.area(faces) > 0]))
     return shapely.multipolygons(parts[shapely.area(parts) > 0])
 
 

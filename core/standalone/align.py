@@ -19,7 +19,7 @@ from .rasters import open_raster
 from .results import as_frame, result_table, run_metadata
 from .saving import check_destination, save
 from .session import working
-from .shapes import geometry_kinds, layer_type
+from .shapes import layer_type
 
 
 def align(
@@ -91,7 +91,7 @@ def align_to_file(
         check_destination(output, footprints, imagery, control, settings.model)
         source, table, summary = _align(footprints, imagery, control, settings, work)
         work.stage("Writing", 0.95, 1)
-        kind = layer_type(geometry_kinds(source.geometries))
+        kind = layer_type(source.geometry_codes)
         metadata = run_metadata(source.layer, str(imagery), settings)
         save(output, table.to_reader(), source.layer.crs, kind, source.layer.key_field, metadata)
     return summary

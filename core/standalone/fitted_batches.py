@@ -12,6 +12,7 @@ from ..api.output.columns import as_text, cutting_notes, renaming_notes, unused_
 from ..api.output.crs import Point
 from ..api.output.formats import GEOPARQUET, FileFormat
 from ..api.output.layer_file import LayerFile, Tally
+from .shapes import straightened
 
 _JSON = {b"ARROW:extension:name": b"arrow.json"}
 _SHORTEST_SHAPE = 10  # bytes of WKB; an empty one has only its type and a count of 0
@@ -55,6 +56,8 @@ class FittedBatches:
         if self.point is None and count_shapes(wkb):
             points = shapely.get_coordinates(_parsed(wkb.filter(_is_shape(wkb))[:1]))
             self.point = next((tuple(point) for point in points.tolist()), None)
+        if not self._format.holds_curves:
+            wkb = pa.array(straightened(wkb.to_numpy(zero_copy_only=False)), pa.binary())
         if not self._multipart:
             return wkb
         shapes = _parsed(wkb)
@@ -91,7 +94,7 @@ def _is_shape(wkb: pa.Array) -> NDArray[np.bool_]:
 
 
 def _parsed(wkb: pa.Array) -> NDArray[np.object_]:
-    return shapely.from_wkb(wkb.to_numpy(zero_copy_only=False), on_invalid="ignore")
+    return shapely.from_wkb(straightened(wkb.to_numpy(zero_copy_only=False)), on_invalid="ignore")
 
 
 def _stored(column: pa.Array) -> pa.Array:

@@ -20,7 +20,7 @@ from ..pipeline.extent import Extent
 from ..pipeline.reading import Reading
 from ..pipeline.work import Work
 from .history import numbers_in, status_codes, with_edits_noticed
-from .shapes import ShapeArray, reprojected, transformer
+from .shapes import ShapeArray, codes_of, parsed, reprojected, transformer
 from .vectors import GEOMETRY, ID, Layer, frame_as_table, open_layer
 
 FootprintsLike: TypeAlias = str | Path | geopandas.GeoDataFrame
@@ -43,7 +43,12 @@ class TableFootprints:
     @functools.cached_property
     def geometries(self) -> ShapeArray:
         """(n,) in the layer's own CRS; None where there is none."""
-        return shapely.from_wkb(self.table[GEOMETRY].to_numpy(), on_invalid="fix")
+        return parsed(self.table[GEOMETRY].to_numpy())
+
+    @property
+    def geometry_codes(self) -> set[int]:
+        """The types that are present, as ISO numbers them."""
+        return set(codes_of(self.table[GEOMETRY].to_numpy()).tolist()) - {0}
 
     def bounds_in(self, crs: CRS) -> NDArray[np.float64]:
         """(n, 4); not finite without a geometry, or without a place in that CRS."""

@@ -15,7 +15,7 @@ from ..pipeline.align.originals import EditFinder, Stored, edited_values
 from ..pipeline.align.signatures import signatures_of
 from ..pipeline.ground import Ground
 from .projection import PyprojProjection
-from .shapes import first_vertices, reprojected, translated
+from .shapes import first_vertices, parsed, reprojected, translated
 from .vectors import GEOMETRY
 
 _crs_named = functools.cache(CRS)
@@ -91,14 +91,15 @@ def fitted_to(features: pa.RecordBatchReader, destination: str) -> pa.RecordBatc
 
 def _moved_back(result: pa.Table, crs: CRS) -> NDArray[np.object_]:
     """Format 1 kept no originals, so they follow from the offsets."""
-    shapes = shapely.from_wkb(result[GEOMETRY].to_numpy(), on_invalid="fix")
-    shapes[status_codes(result) == Status.ADDED.code] = None
+    wkb = result[GEOMETRY].to_numpy().copy()
+    wkb[status_codes(result) == Status.ADDED.code] = None
+    shapes = parsed(wkb)
     offsets, counts = numbers_in(result, fields.DX, fields.DY), shapely.get_num_coordinates(shapes)
     rows = np.flatnonzero(offsets.any(axis=1) & (counts > 0))
     to_ground, _ = Ground(PyprojProjection(crs)).survey(first_vertices(shapes[rows]))
     shifts = np.linalg.solve(to_ground, -offsets[rows, :, None])[..., 0].astype(float)
-    shapes[rows] = translated(shapes[rows], shifts)
-    return shapely.to_wkb(shapes, flavor="iso")
+    wkb[rows] = translated(wkb[rows], shapes[rows], shifts)
+    return wkb
 
 
 def _code_of(crs: CRS) -> str:
@@ -109,5 +110,5 @@ def _in_crs(stored: Stored, crs: CRS) -> Stored:
     """The result may have been reprojected since."""
     if not stored.crs or _crs_named(stored.crs).equals(crs, ignore_axis_order=True):
         return stored
-    shape = reprojected(shapely.from_wkb(stored.wkb, on_invalid="fix"), _crs_named(stored.crs), crs)
+    shape = reprojected(parsed(np.array([stored.wkb], object)), _crs_named(stored.crs), crs)[0]
     return Stored(stored.crs, shapely.to_wkb(shape))

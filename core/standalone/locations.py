@@ -26,3 +26,8 @@ def public_name(address: str) -> str:
     _, has_scheme, rest = url.partition("://")
     name = PurePosixPath(urlsplit(f"//{rest}").path).name if has_scheme else ""
     return name.partition("&")[0] if name and "<" not in address else "The source"
+
+
+def without_address(error: Exception, address: str) -> Exception | None:
+    """GDAL's messages repeat an address, with any password or token in it."""
+    return error if is_plain_path(address) else None

@@ -29,7 +29,7 @@ from ..pipeline.pixels.raster import (
 from ..pipeline.pixels.waiting import PATIENCE, ReadingThread
 from ..pipeline.sources import Projection
 from ..pipeline.work import Reporter
-from .locations import is_plain_path, public_name
+from .locations import public_name, without_address
 from .projection import PyprojProjection
 
 
@@ -89,7 +89,7 @@ class DatasetPixels:
             if MASK in request.bands:
                 planes[MASK] = dataset.read_masks(1, **how)
         except RasterioError as error:
-            raise unreadable(self.name) from _without_address(error, dataset.name)
+            raise unreadable(self.name) from without_address(error, dataset.name)
         return [planes[number] for number in request.bands]
 
 
@@ -110,7 +110,7 @@ def _opened(address: str | Path) -> Iterator[DatasetPixels]:
             raise InputError(
                 f"{public_name(str(address))} cannot be opened as imagery; "
                 "check its path or address, and that it is a raster."
-            ) from _without_address(error, str(address))
+            ) from without_address(error, str(address))
         return DatasetPixels(dataset, thread)
 
     try:
@@ -137,8 +137,3 @@ def _palette(dataset: DatasetReader) -> NDArray[np.uint8] | None:
         with contextlib.suppress(ValueError):  # it has only the tag
             return np.array(list(dataset.colormap(1).values()), np.uint8)
     return None
-
-
-def _without_address(error: Exception, address: str) -> Exception | None:
-    """GDAL's messages repeat an address, with any password or token in it."""
-    return error if is_plain_path(address) else None

@@ -6,7 +6,6 @@ import geopandas
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute
-import shapely
 from pyproj import CRS
 
 from ..api import fields
@@ -19,7 +18,7 @@ from .footprints import TableFootprints
 from .history import history_columns, our_column
 from .locations import public_name
 from .projection import PyprojProjection
-from .shapes import first_vertices, translated
+from .shapes import first_vertices, parsed, translated
 from .vectors import GEOMETRY, ID, Layer
 
 ARROW_TYPES = {float: pa.float64(), int: pa.int64(), str: pa.string()}
@@ -52,15 +51,15 @@ def _moved(footprints: TableFootprints, result: Result) -> pa.ChunkedArray:
     shapes = footprints.geometries[moves]
     shifter = Shifter(result, Ground(PyprojProjection(footprints.layer.crs)))
     shifts = shifter.shifts(result[np.flatnonzero(moves)], first_vertices(shapes))
-    shapes = translated(shapes, shifts)
-    wkb = pa.array(shapely.to_wkb(shapes, flavor="iso"), pa.binary())
+    given = footprints.table[GEOMETRY].filter(moves).to_numpy()
+    wkb = pa.array(translated(given, shapes, shifts), pa.binary())
     return pyarrow.compute.replace_with_mask(footprints.table[GEOMETRY], moves, wkb)
 
 
 def as_frame(table: pa.Table, crs: CRS) -> geopandas.GeoDataFrame:
     """Of a table whose last column is the geometry."""
     frame, geometry = table.to_pandas(), table.column_names[-1]
-    frame[geometry] = geopandas.GeoSeries.from_wkb(frame[geometry], on_invalid="fix")
+    frame[geometry] = geopandas.GeoSeries(parsed(table[geometry].to_numpy()))
     return geopandas.GeoDataFrame(frame, geometry=geometry, crs=crs)
 
 

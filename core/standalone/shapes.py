@@ -7,12 +7,12 @@ import shapely
 from numpy.typing import NDArray
 from pyproj import CRS, Transformer
 
+from ..pipeline import wkb
+
 ShapeArray = NDArray[np.object_]
-_PLAIN_KINDS = ({"Polygon"}, {"MultiPolygon"}, {"Polygon", "MultiPolygon"})
-_KIND_NAMES = {
-    shapely.GeometryType.POLYGON: "Polygon",
-    shapely.GeometryType.MULTIPOLYGON: "MultiPolygon",
-}
+WkbArray = NDArray[np.object_]  # bytes, or None
+_SIMPLE_KINDS = range(wkb.POINT, wkb.COLLECTION)  # a collection may hold any other
+_PLAIN_CODES = [kind + heights for kind in _SIMPLE_KINDS for heights in (0, wkb.Z)]
 
 
 @functools.cache
@@ -23,7 +23,8 @@ def transformer(source: CRS, target: CRS) -> Transformer:
 def reprojected(shapes: ShapeArray, source: CRS, target: CRS) -> ShapeArray:
     """Also flat. Coordinates that have no place in `target` become infinite."""
     if source.equals(target, ignore_axis_order=True):
-        return shapely.force_2d(shapes) if shapely.has_z(shapes).any() else shapes
+        is_flat = shapely.get_coordinate_dimension(shapes).max(initial=0) <= 2
+        return shapes if is_flat else shapely.force_2d(shapes)
     return shapely.transform(shapes, transformer(source, target).transform, interleaved=False)
 
 
@@ -33,22 +34,41 @@ def first_vertices(shapes: ShapeArray) -> NDArray[np.float64]:
     return shapely.get_coordinates(shapes)[np.cumsum(counts) - counts]
 
 
-def translated(shapes: ShapeArray, shifts: NDArray[np.float64]) -> ShapeArray:
-    """By (n, 2) shifts, keeping their heights."""
-    points = shapely.get_coordinates(shapes, include_z=True)
-    points[:, :2] += np.repeat(shifts, shapely.get_num_coordinates(shapes), axis=0)
-    return shapely.set_coordinates(shapes.copy(), points)
+def codes_of(geometries: WkbArray) -> NDArray[np.int_]:
+    """Their types as ISO numbers them; 0 for none."""
+    headers = [geometry[:5] if geometry else b"" for geometry in geometries.tolist()]
+    codes = {header: wkb.code_of(header) for header in set(headers)}
+    return np.array([codes[header] for header in headers], int)
 
 
-def geometry_kinds(shapes: ShapeArray) -> set[str]:
-    """The geometry types present, and "Z" if any has heights."""
-    codes = set(np.unique(shapely.get_type_id(shapes)).tolist()) - {shapely.GeometryType.MISSING}
-    heights = {"Z"} if shapely.has_z(shapes).any() else set()
-    return {_KIND_NAMES.get(code, "Other") for code in codes} | heights
+def straightened(geometries: WkbArray) -> WkbArray:
+    """Without curves and faceted surfaces, which Shapely and several formats cannot hold."""
+    straight = geometries.copy()
+    for row in np.flatnonzero(codes_of(geometries) % wkb.Z >= wkb.COLLECTION):
+        straight[row] = wkb.straightened(geometries[row]) or None
+    return straight
 
 
-def layer_type(kinds: set[str]) -> str:
-    """The one type that holds all of these kinds, as pyogrio names it."""
-    if kinds - {"Z"} not in _PLAIN_KINDS:
+def parsed(geometries: WkbArray) -> ShapeArray:
+    return shapely.from_wkb(straightened(geometries), on_invalid="fix")
+
+
+def translated(geometries: WkbArray, shapes: ShapeArray, shifts: NDArray[np.float64]) -> WkbArray:
+    """By (n, 2) shifts, with their curves, Z and M. `shapes` are the same ones `parsed`."""
+    plain, moved = np.isin(codes_of(geometries), _PLAIN_CODES), geometries.copy()
+    points, owners = shapely.get_coordinates(shapes[plain], include_z=True, return_index=True)
+    points[:, :2] += shifts[plain][owners]
+    moved[plain] = shapely.to_wkb(shapely.set_coordinates(shapes[plain], points), flavor="iso")
+    for row in np.flatnonzero(~plain):
+        moved[row] = wkb.translated(geometries[row], shifts[row])
+    return moved
+
+
+def layer_type(codes: set[int]) -> str:
+    """The one type that holds geometries of all these codes, as pyogrio names it."""
+    kinds = {code % wkb.Z for code in codes} - {0}
+    if not kinds or not kinds <= {wkb.POLYGON, wkb.MULTI_POLYGON} or max(codes) >= wkb.M:
         return "Unknown"
-    return ("MultiPolygon" if "MultiPolygon" in kinds else "Polygon") + " Z" * ("Z" in kinds)
+    return ("MultiPolygon" if wkb.MULTI_POLYGON in kinds else "Polygon") + " Z" * (
+        max(codes) > wkb.Z
+    )

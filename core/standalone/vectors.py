@@ -9,13 +9,14 @@ import geopandas
 import numpy as np
 import pyarrow as pa
 import pyarrow.dataset
-import pyogrio
 from pyogrio.errors import DataLayerError, DataSourceError
 from pyproj import CRS
 
 from ..api import fields
 from ..api.errors import InputError
-from .locations import LAYER_MARK, public_name, split_layer_name
+from ..pipeline.layer_files import damaged, features_held, refuse_short
+from . import ogr
+from .locations import public_name, split_layer_name, without_address
 
 # Every batch has these two columns after the layer's own.
 ID, GEOMETRY = "roofpin:id", "roofpin:geometry"
@@ -52,12 +53,8 @@ class Layer:
                 seen += len(batch)
                 yield batch
         except (DataSourceError, DataLayerError, OSError, pa.ArrowInvalid) as error:
-            raise InputError(f"{self.name} could not be read whole; it may be damaged.") from error
-        if seen < self.count:
-            raise InputError(
-                f"Only {seen:,} of the {self.count:,} features of {self.name} could be read; "
-                "it may be damaged."
-            )
+            raise damaged(self.name, str(error)) from without_address(error, self.source)
+        refuse_short(self.name, seen, self.count)
 
 
 def open_layer(location: str | Path) -> Layer:
@@ -74,7 +71,7 @@ def open_layer(location: str | Path) -> Layer:
     except (DataSourceError, DataLayerError, OSError, pa.ArrowInvalid) as error:
         raise InputError(
             f"{name} cannot be opened as a vector layer; check its address and its format."
-        ) from error
+        ) from without_address(error, source)
 
 
 def frame_as_table(frame: geopandas.GeoDataFrame, *columns: str) -> tuple[Layer, pa.Table]:
@@ -94,37 +91,20 @@ def _crs_of(name: str, definition: object) -> CRS:
 
 
 def _open_ogr(name: str, source: str, table: str) -> Layer:
-    kinds = dict(pyogrio.list_layers(source).tolist())
-    if not table:
-        spatial = [layer for layer, kind in kinds.items() if kind]
-        areal = [layer for layer in spatial if not kinds[layer].endswith(("Point", "LineString"))]
-        if not areal:
-            raise InputError(f"{name} does not hold polygons; choose a polygon layer.")
-        if len(areal) > 1:
-            raise InputError(
-                f"{name} holds several layers ({', '.join(areal)}); "
-                f'name one as "{name}{LAYER_MARK}{areal[0]}".'
-            )
-        table = areal[0]
-    elif table not in kinds:
-        raise InputError(f"There is no layer {table} in that file; it holds {', '.join(kinds)}.")
-    info = pyogrio.read_info(source, table)
-    key = info["fid_column"] or None
-    metadata = info["layer_metadata"] or {}
-    return Layer(name, source, table, _crs_of(name, info["crs"]), info["features"], key, metadata)
+    table = ogr.layer_in(source, table, name)
+    info = ogr.describe(source, table, name)
+    count = features_held(Path(source), info["driver"], info["features"])
+    key, metadata = info["fid_column"] or None, info["layer_metadata"] or {}
+    return Layer(name, source, table, _crs_of(name, info["crs"]), count, key, metadata)
 
 
 def _ogr_batches(layer: Layer) -> Iterator[pa.Table]:
-    with pyogrio.open_arrow(
-        layer.source, layer=layer.table, return_fids=True, batch_size=_BATCH, use_pyarrow=True
-    ) as (_, reader):
-        for batch in reader:
-            # GDAL puts the id first and the geometry last.
-            ids, wkb = batch.column(0), batch.column(batch.num_columns - 1)
-            own = pa.table(batch).select(range(1, batch.num_columns - 1))
-            if layer.key_field and layer.key_field not in own.column_names:
-                own = own.add_column(0, layer.key_field, ids)
-            yield _with_id_and_geometry(own, ids, wkb)
+    for batch in ogr.batches(layer.source, layer.table, _BATCH):
+        ids, wkb = batch.column(0), batch.column(batch.num_columns - 1)
+        own = pa.table(batch).select(range(1, batch.num_columns - 1))
+        if layer.key_field and layer.key_field not in own.column_names:
+            own = own.add_column(0, layer.key_field, ids)
+        yield _with_id_and_geometry(own, ids, wkb)
 
 
 def _is_parquet(source: str) -> bool:

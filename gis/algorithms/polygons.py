@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+
 from qgis.core import (
     QgsFeatureRequest,
     QgsProcessing,
@@ -14,6 +16,7 @@ from qgis.core import (
 )
 
 from ..footprints import Footprints
+from ..vector_layers import checked_batches
 from .base import Parameters
 
 POLYGON = QgsProcessing.SourceType.TypeVectorPolygon
@@ -36,14 +39,16 @@ def chosen_features(
     if not isinstance(value, QgsProcessingFeatureSourceDefinition):
         return algorithm.parameterAsVectorLayer(parameters, name, context), None
     layer = algorithm.parameterAsVectorLayer({name: value.source}, name, context)
-    if layer is None:
-        return None, None
+    narrowed = value.selectedFeaturesOnly or value.featureLimit >= 0 or value.filterExpression
+    if layer is None or not narrowed:
+        return layer, None
     source = algorithm.parameterAsSource(parameters, name, context)  # must outlive its iterator
     features = source.getFeatures(
         QgsFeatureRequest().setFlags(QgsFeatureRequest.Flag.NoGeometry),
         QgsProcessingFeatureSource.Flag.FlagSkipGeometryValidityChecks,
     )
-    return layer, [feature.id() for feature in features]
+    with contextlib.closing(features):
+        return layer, [f.id() for some in checked_batches(features, layer.name()) for f in some]
 
 
 def footprints_of(

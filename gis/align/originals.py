@@ -25,7 +25,7 @@ from ...core.pipeline.align import originals
 from ...core.pipeline.align.originals import EditFinder, Findings, Stored, edited_values
 from ...core.pipeline.align.signatures import CENTRE, Signatures, differences, signatures_of
 from ...core.pipeline.ground import Ground
-from ..ground import ground_of
+from ..ground import corner_of, ground_of
 
 # What a request must fetch for `Originals` to work on its features.
 NEEDED = (fields.DX, fields.DY, fields.STATUS, fields.SOURCE_ID, fields.ORIGINAL)
@@ -103,8 +103,7 @@ class Originals:
             elif np.isfinite(then[row, 0] + now[row, 0]):
                 shape.translate(*(then - now)[row, CENTRE])
             elif offsets[row].any() and not shape.isEmpty():
-                corner = shape.vertexAt(0)
-                shape.translate(*self.ground.to_units(corner.x(), corner.y(), *-offsets[row]))
+                shape.translate(*self.ground.to_units(*corner_of(shape), *-offsets[row]))
             outlines.append(shape)
         return outlines
 

@@ -13,7 +13,7 @@ from ...core.pipeline.align.originals import room_in
 from ...core.pipeline.align.result import Result, Shifter
 from ...core.pipeline.work import Work
 from ..footprints import Footprints
-from ..ground import ground_of
+from ..ground import corner_of, ground_of
 from ..output import Sink
 
 
@@ -33,7 +33,7 @@ def write_result(footprints: Footprints, result: Result, sink: Sink, work: Work)
         ids = np.array([feature.id() for feature in batch])
         part = result[by_id[np.searchsorted(result.ids, ids, sorter=by_id) % len(by_id)]]
         if (part.ids != ids).any():
-            raise InputError(f"{footprints.name} changed during the run; run it again.")
+            raise _changed(footprints)
         shapes = [feature.geometry() for feature in batch]
         if aligned_before:
             part.heed_doubts(originals.column(batch, fields.REASON))
@@ -50,14 +50,20 @@ def write_result(footprints: Footprints, result: Result, sink: Sink, work: Work)
         sink.add(batch)
         done += len(batch)
         work.advance(done / footprints.count)
+    if done != len(result):
+        raise _changed(footprints)
+
+
+def _changed(footprints: Footprints) -> InputError:
+    return InputError(f"{footprints.name} changed during the run; run it again.")
 
 
 def _move(
     features: list[QgsFeature], shapes: list[QgsGeometry], result: Result, shifter: Shifter
 ) -> None:
     moved = np.flatnonzero(result.moves.any(axis=1))
-    corners = [shapes[row].vertexAt(0) for row in moved.tolist()]
-    shifts = shifter.shifts(result[moved], np.reshape([(c.x(), c.y()) for c in corners], (-1, 2)))
+    corners = np.reshape([corner_of(shapes[row]) for row in moved.tolist()], (-1, 2))
+    shifts = shifter.shifts(result[moved], corners)
     for row, shift in zip(moved.tolist(), shifts.tolist()):
         shapes[row].translate(*shift)
         features[row].setGeometry(shapes[row])

@@ -6,10 +6,9 @@ import contextlib
 import traceback
 from collections.abc import Iterator
 
-from osgeo import gdal
-
 from ...core.api.errors import RoofPinError
 from ...core.api.files import WriteError
+from ..gdal_failures import gdal_failures
 
 
 @contextlib.contextmanager
@@ -20,22 +19,14 @@ def raising_gdal_errors() -> Iterator[None]:
     datasets are closed, and their last writes checked, by the time that it returns or raises.
     `gdal.ExceptionMgr` needs GDAL 3.7.
     """
-    failures = []
-
-    def collect(level: int, _number: int, text: str) -> None:
-        if level >= gdal.CE_Failure:
-            failures.append(text)
-
-    gdal.PushErrorHandler(collect)
-    try:
-        yield
-    except Exception as error:
-        traceback.clear_frames(error.__traceback__)
-        # With exceptions off, a failed call gives None, and the next line trips over that.
-        if isinstance(error, RoofPinError) or not (failures or isinstance(error, RuntimeError)):
-            raise
-        raise WriteError(failures[0] if failures else str(error)) from error
-    finally:
-        gdal.PopErrorHandler()
+    with gdal_failures() as failures:
+        try:
+            yield
+        except Exception as error:
+            traceback.clear_frames(error.__traceback__)
+            # With exceptions off, a failed call gives None, and the next line trips over that.
+            if isinstance(error, RoofPinError) or not (failures or isinstance(error, RuntimeError)):
+                raise
+            raise WriteError(failures[0].text if failures else str(error)) from error
     if failures:
-        raise WriteError(failures[0])
+        raise WriteError(failures[0].text)

@@ -32,6 +32,7 @@ from ...core.api.output.crs import OutputCrs, Point
 from ...core.api.output.formats import FORMATS, GEOPACKAGE, FileFormat
 from ...core.api.output.layer_file import LayerFile, Tally
 from ..engine import check_cancelled
+from ..ground import corner_of
 from . import drafts
 from .columns import (
     PLAIN_KINDS,
@@ -149,8 +150,8 @@ class _Staging:
 
     def add(self, features: list[QgsFeature]) -> None:
         if self.point is None:
-            corners = (f.geometry().vertexAt(0) for f in features if not f.geometry().isEmpty())
-            self.point = next(((corner.x(), corner.y()) for corner in corners), None)
+            corners = (corner_of(f.geometry()) for f in features if not f.geometry().isEmpty())
+            self.point = next(corners, None)
         if not self._writer.addFeatures(
             self._columns.fit(features), QgsFeatureSink.Flag.FastInsert
         ):

@@ -26,6 +26,7 @@ from ...core.pipeline.pixels.raster import (
 from ...core.pipeline.pixels.waiting import PATIENCE, ReadingThread
 from ...core.pipeline.sources import Projection
 from ...core.pipeline.work import Reporter
+from ..gdal_failures import gdal_failures
 from .display import hidden_colours, no_data_of, shown_bands
 
 _limiting = threading.Lock()
@@ -94,7 +95,7 @@ class FilePixels:
         self, holder: gdal.Dataset | gdal.Band, request: PixelRequest, **bands: list[int]
     ) -> list[Plane]:
         # GDAL either raises or gives None, as other plugins have set it to.
-        with _errors_noted() as errors, contextlib.suppress(RuntimeError):
+        with gdal_failures() as failures, contextlib.suppress(RuntimeError):
             data = holder.ReadRaster(
                 *map(round, request.window),
                 *request.shape[::-1],
@@ -104,9 +105,9 @@ class FilePixels:
                 else gdal.GRIORA_NearestNeighbour,
                 **bands,
             )
-            if data is not None and not errors:
+            if data is not None and not failures:
                 return list(np.frombuffer(data, request.dtype).reshape(-1, *request.shape))
-        if gdal.CPLE_OutOfMemory in errors:
+        if any(failure.number == gdal.CPLE_OutOfMemory for failure in failures):
             raise MemoryError
         raise unreadable(self.name)
 
@@ -117,7 +118,7 @@ def _opened(source: str) -> gdal.Dataset | None:
         return None
     options = parts.pop("openOptions", None) or []
     address = QgsProviderRegistry.instance().encodeUri("gdal", parts)
-    with _errors_noted(), contextlib.suppress(RuntimeError):
+    with gdal_failures(), contextlib.suppress(RuntimeError):
         return gdal.OpenEx(address, gdal.OF_RASTER, open_options=options)
     return None
 
@@ -138,22 +139,6 @@ def _palette(dataset: gdal.Dataset) -> NDArray[np.uint8] | None:
     if table is None:
         return None
     return np.array([table.GetColorEntry(index) for index in range(table.GetCount())], np.uint8)
-
-
-@contextlib.contextmanager
-def _errors_noted() -> Iterator[list[int]]:
-    """The numbers of GDAL's errors on this thread: the only sign that a mosaic lacks a file."""
-    errors = []
-
-    def note(severity: int, number: int, _: str) -> None:
-        if severity >= gdal.CE_Failure:
-            errors.append(number)
-
-    gdal.PushErrorHandler(note)
-    try:
-        yield errors
-    finally:
-        gdal.PopErrorHandler()
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ from ...pipeline.extent import Extent
 from ...pipeline.imagery import Imagery
 from ...pipeline.work import Work
 from ..footprints import TableFootprints
-from ..shapes import geometry_kinds, layer_type
+from ..shapes import layer_type
 from ..vectors import Layer
 
 # Each feature's bounds in the imagery's CRS, as columns of the sorted copy; NaN if it has none.
@@ -61,7 +61,7 @@ def sort_and_cut(
             placed = np.isfinite(bounds[:, 0])
             samples.append(middles(bounds[placed & (random.random(len(batch)) < 1 / stride)]))
             placeless |= not placed.all()
-            kinds |= geometry_kinds(footprints.geometries)
+            kinds |= footprints.geometry_codes
             probed = probed or _probe(footprints, bounds, imagery, options, work)
         if writer is None:
             raise no_features(layer.name)
