@@ -96,13 +96,13 @@ class Footprints:
     @property
     def wkb_type(self) -> Qgis.WkbType:
         """One that holds every feature read so far. QGIS may have guessed the layer's own from
-        its first feature."""
+        its first feature. A collection stands for shapes of any type, and can have Z and M."""
         kinds = self._types_seen - {Qgis.WkbType.Unknown, Qgis.WkbType.NoGeometry}
-        if {QgsWkbTypes.geometryType(kind) for kind in kinds} != {Qgis.GeometryType.Polygon}:
-            return Qgis.WkbType.Unknown
-        if any(int(kind) % Z in FACETED for kind in kinds):
-            return Qgis.WkbType.Unknown  # QGIS writes a TIN only into a layer of no one type
-        widest = Qgis.WkbType.Polygon
+        is_mixed = any(
+            QgsWkbTypes.geometryType(kind) != Qgis.GeometryType.Polygon or int(kind) % Z in FACETED
+            for kind in kinds
+        )
+        widest = Qgis.WkbType.GeometryCollection if is_mixed or not kinds else Qgis.WkbType.Polygon
         for has, add in (
             (QgsWkbTypes.isCurvedType, QgsWkbTypes.curveType),
             (QgsWkbTypes.isMultiType, QgsWkbTypes.multiType),

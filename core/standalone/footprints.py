@@ -75,7 +75,8 @@ class TableFootprints:
     def _read(self, rows: NDArray[np.int_], crs: CRS) -> Reading:
         projected = reprojected(self.geometries[rows], self.layer.crs, crs)
         unprojectable = np.isinf(shapely.bounds(projected)).any(axis=1)
-        wkb = shapely.to_wkb(np.where(unprojectable, None, projected))
+        wkb = shapely.to_wkb(projected)
+        wkb[unprojectable] = None
         shapes = Shapes.of([shape or b"" for shape in wkb.tolist()])
         reading = Reading.unaligned(self._ids[rows], shapes, unprojectable)
         if self.is_result:

@@ -45,7 +45,7 @@ from .columns import (
 )
 from .crs import output_crs
 from .gdal_errors import raising_gdal_errors
-from .sink import Sink
+from .sink import Sink, holds_any_shape
 
 
 def available_formats() -> list[FileFormat]:
@@ -131,6 +131,7 @@ class _Staging:
         ]
         self._columns = Columns(fields, self._names, conversions_for(fields, held, to_gdal_json))
         self._writer: Any = None
+        self._holds_any_shape = False
 
     def open(
         self,
@@ -138,6 +139,7 @@ class _Staging:
         crs: QgsCoordinateReferenceSystem,
         context: QgsCoordinateTransformContext,
     ) -> None:
+        self._holds_any_shape = holds_any_shape(geometry_type)
         options = QgsVectorFileWriter.SaveVectorOptions()
         options.driverName, options.layerName = GEOPACKAGE.driver, self._file.table
         options.layerOptions = [f"{name}={value}" for name, value in self._options.items()]
@@ -164,6 +166,8 @@ class _Staging:
 
     def finish(self, metadata: dict[str, str]) -> Tally:
         self.close()
+        if self._holds_any_shape:
+            geopackage.declare_any_shape(self.path, self._file.table)
         fields = dict(zip(self._names, self._given))
         nested = [name for name, field in fields.items() if is_json(field)]
         drafts.describe(self.path, metadata, nested)

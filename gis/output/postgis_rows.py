@@ -10,6 +10,7 @@ from qgis.PyQt.QtCore import QByteArray
 from ...core.api.output.columns import fitted_names, unused_name
 from ...core.api.output.geopackage import quoted
 from .columns import Kind, is_json, kind_of, to_json, to_text
+from .sink import holds_any_shape
 
 LONGEST_NAME = 63  # bytes
 _SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
@@ -43,7 +44,7 @@ class SqlRows:
         self.times = [n for n, f in zip(self.names, fields) if kind_of(f) == Kind.QDateTime]
         self.count = 0
         self._type, self.srid = geometry_type, srid
-        self.is_mixed = geometry_type == Qgis.WkbType.Unknown
+        self.is_mixed = holds_any_shape(geometry_type)
         self.polygon_type = Qgis.WkbType.MultiPolygon  # in a mixed layer, that of its last polygon
         self._conversions = [to_json if is_json(field) else _to_input for field in fields]
         columns = [f"{quoted(self.key)} bigint NOT NULL"]

@@ -17,7 +17,7 @@ from qgis.core import (
 
 from ...core.api.files import cannot_write
 from .columns import Columns, Kind, is_json, kind_of, to_text
-from .sink import Sink
+from .sink import Sink, holds_any_shape
 
 
 @contextlib.contextmanager
@@ -34,7 +34,8 @@ def scratch_layer(
     yield sink
     mixed = [index for index, field in enumerate(fields) if _is_mixed(field, index, features)]
     columns = Columns(fields, fields.names(), dict.fromkeys(mixed, to_text))
-    layer = QgsMemoryProviderUtils.createMemoryLayer(name, columns.fields, geometry_type, crs)
+    kind = Qgis.WkbType.Unknown if holds_any_shape(geometry_type) else geometry_type
+    layer = QgsMemoryProviderUtils.createMemoryLayer(name, columns.fields, kind, crs)
     layer.setCrs(crs)
     layer.dataProvider().addFeatures(columns.fit(features))
     if layer.featureCount() != len(features):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Callable
 
-from qgis.core import QgsFeature
+from qgis.core import Qgis, QgsFeature, QgsWkbTypes
 
 
 @dataclass
@@ -20,3 +20,8 @@ class Sink:
     add: Callable[[list[QgsFeature]], None]
     destination: str = ""
     notes: list[str] = field(default_factory=list)
+
+
+def holds_any_shape(kind: Qgis.WkbType) -> bool:
+    """QGIS's unknown type has no form with Z or M, so a collection may stand for it."""
+    return QgsWkbTypes.flatType(kind) in (Qgis.WkbType.Unknown, Qgis.WkbType.GeometryCollection)

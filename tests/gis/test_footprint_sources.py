@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 from osgeo import ogr
-from qgis.core import QgsCoordinateTransformContext, QgsFeature, QgsVectorLayer
+from qgis.core import Qgis, QgsCoordinateTransformContext, QgsFeature, QgsVectorLayer, QgsWkbTypes
 
 import roofpin
 from roofpin.core.align.outlines import polygons_of
@@ -13,8 +13,8 @@ from roofpin.core.geometry import iou
 from roofpin.core.pipeline.work import Work
 from roofpin.core.standalone.footprints import load_footprints
 from roofpin.gis.footprints import Footprints
-from roofpin.scripts.town import EPSG
-from support import vectors
+from roofpin.scripts.town import CORNER, EPSG
+from support import scenes, vectors
 from support.processing import run
 from support.vectors import converted, faceted, geojson_with
 
@@ -141,6 +141,16 @@ def test_any_form_is_only_translated(sample, shapes, tmp_path, align, form):
         change = np.subtract(new.GetEnvelope3D(), old.GetEnvelope3D())
         np.testing.assert_allclose(change[[0, 1, 4, 5]], [east, east, 0, 0], atol=0.25)
     assert np.median([abs(east) for _, east in after]) > 1
+
+
+@pytest.mark.parametrize("output", ["b.gpkg", "b.geojson"])
+def test_a_mixed_layer_keeps_its_heights(sample, shapes, tmp_path, output):
+    texts = [f"Point({CORNER[0]} {CORNER[1]})", *shapely.to_wkt(shapely.force_3d(shapes[:9], 8))]
+    given = scenes.mixed_layer(tmp_path, texts, texts)
+    result = scenes.align(tmp_path, given, sample.imagery, OUTPUT=tmp_path / output)
+    kinds = [QgsWkbTypes.flatType(f.geometry().wkbType()) for f in result.features]
+    assert kinds == [Qgis.WkbType.Point, *[Qgis.WkbType.Polygon] * 9]
+    assert {vertex.z() for f in result.features[1:] for vertex in f.geometry().vertices()} == {8}
 
 
 @both_align

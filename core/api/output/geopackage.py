@@ -60,6 +60,20 @@ def declare_widths(draft: Path, table: str, widths: dict[str, int]) -> None:
             )
 
 
+def declare_any_shape(draft: Path, table: str) -> None:
+    """For a layer that was written as one of collections, so that its Z and M were kept."""
+    with _connected(draft) as database:
+        database.execute(
+            "UPDATE gpkg_geometry_columns SET geometry_type_name = 'GEOMETRY' WHERE table_name = ?",
+            (table,),
+        )
+        database.execute("PRAGMA writable_schema = ON")
+        database.execute(
+            "UPDATE sqlite_master SET sql = replace(sql, ?, ?) WHERE name = ?",
+            ('" GEOMETRYCOLLECTION', '" GEOMETRY', table),
+        )
+
+
 def add_layer(draft: Path, path: Path, table: str) -> None:
     """`draft` holds only `table`, which takes the place of any layer of that name in `path`."""
     if not _created(draft, path):

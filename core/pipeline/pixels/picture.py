@@ -69,8 +69,9 @@ class Picture:
 
     def _packed(self, block: Block) -> NDArray[np.uint8]:
         """As whole words, which is twice as quick as writing every fourth byte."""
-        words = np.empty(block.valid.shape, "<u4")
-        for rows in _strips(*words.shape):
+        height, width = block.valid.shape
+        words = np.empty((height, width), "<u4")
+        for rows in _strips(height, width):
             planes = self._stretch.apply([plane[rows] for plane in block.values])
             red, *others = planes * (3 // len(planes))
             strip = np.bitwise_or(red, _OPAQUE, out=words[rows], dtype=np.uint32)

@@ -53,7 +53,7 @@ def test_metres_that_claim_to_be_degrees(sample, tmp_path):
 
 def test_not_polygons(sample, tmp_path):
     lines = memory_layer("LineString", shapely.to_wkt(shapely.boundary(sample.town.roofs)))
-    with refused("does not hold polygons"):
+    with refused("holds lines, not polygons"):
         align(tmp_path, lines, sample.imagery)
 
 
