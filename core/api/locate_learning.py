@@ -10,6 +10,7 @@ from .imagery import Patch
 from .locate import Models, Point, View
 
 MANIFEST = "examples.json"
+_TELLING_EXAMPLES = 30  # with fewer, chance moves an accuracy by over 0.18 either way
 EXAMPLES_VERSION = 1
 SPLITS = ("test", "val", "train")
 RESULT = "Result"  # the row of `LocatorEvaluation.figures` that is the method's
@@ -48,12 +49,18 @@ class TrainedLocator:
     accuracy: float  # Acc@0.5 on the validation split
     examples_per_second: float
     peak_gpu_megabytes: float
+    validated_on: int  # examples
 
     def summary(self) -> str:
         memory = f", {self.peak_gpu_megabytes:.0f} MB on the GPU" if self.peak_gpu_megabytes else ""
+        caveat = (
+            f" That score rests on {self.validated_on} example{'s' * (self.validated_on != 1)}, "
+            f"so it means little; validate on {_TELLING_EXAMPLES} or more."
+        )
         return (
             f"Kept epoch {self.best_epoch}, with a validation Acc@0.5 of {self.accuracy:.1%} "
             f"({self.examples_per_second:.3g} examples a second{memory})."
+            f"{caveat if self.validated_on < _TELLING_EXAMPLES else ''}"
         )
 
 

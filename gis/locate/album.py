@@ -16,9 +16,9 @@ from qgis.core import (
     QgsVectorLayer,
 )
 
-from ...core.api.errors import InputError
-from ...core.api.locate import PHOTO_SUFFIXES, Camera, OpenPhoto, PhotoInfo, ReadCameras
-from ..engine import ENGINE
+from ...core.api.locate import Camera, OpenPhoto, PhotoInfo, ReadCameras
+from ...core.pipeline.locate.folders import find_photos
+from ..engine import ENGINE, engine_work
 from ..ground import WGS84
 
 _COLOURS = {"to do": "#ffb000", "done": "#00e5a0"}
@@ -38,17 +38,10 @@ def open_photo(
 
 
 def read_album(paths: list[Path], feedback: QgsFeedback | None = None) -> Album:
-    """The photos among `paths` and in the folders among them."""
-    files = [file for path in paths for file in (path.iterdir() if path.is_dir() else [path])]
-    photos = sorted(
-        file.resolve()
-        for file in files
-        if file.suffix.lower() in PHOTO_SUFFIXES and not file.name.startswith(".")
-    )
-    if not photos:
-        raise InputError(f"{paths[0].name} holds no JPEG, PNG, TIFF or HEIC photos.")
+    photos = find_photos(paths, engine_work(feedback))
     cameras = ENGINE.call(ReadCameras([str(photo) for photo in photos]), feedback)
-    return Album(photos[0].parent.name, photos, cameras)
+    folder = paths[0] if paths[0].is_dir() else paths[0].parent
+    return Album(folder.name, photos, cameras)
 
 
 def camera_layer(album: Album) -> QgsVectorLayer:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from qgis.core import (
+    QgsFeature,
     QgsFeatureRequest,
     QgsGeometry,
     QgsProcessingFeedback,
@@ -31,7 +32,10 @@ from ...core.pipeline.work import Work
 from ..engine import engine_work
 from ..footprints import Footprints
 from ..ground import extent_of
-from .results import photo_path
+from .result_layers import file_of, table_of
+from .results import Results
+from .sightings import StoredSighting, format_1_photo
+from .tables import OBJECTS
 
 _VALIDATION_SHARE = 0.15
 _TILE_MARGIN = 0.04  # of a tile, to the west and north of the first footprints
@@ -51,16 +55,38 @@ def read_accepted(layer: QgsVectorLayer, imagery: Imagery, project: QgsProject) 
         raise InputError(f"{layer.name()} is not a results layer of the Locate dock; choose one.")
     request = QgsFeatureRequest().setFilterExpression("rp_verdict = 'accepted'")
     request.setDestinationCrs(imagery.crs, project.transformContext())
+    related = _sightings_in_file(layer, project)
     found = []
     for feature in layer.getFeatures(request):
         shape = feature.geometry().makeValid()
-        if shape.area() > 0:
-            photo = str(photo_path(feature["rp_photo"], project))
-            view, click = View(feature["rp_view"]), (feature["rp_px"], feature["rp_py"])
-            found.append(
-                Accepted(shape, Sighting(bytes(shape.asWkb()), "train", view, photo, click))
-            )
+        if shape.area() <= 0:
+            continue
+        wkb = bytes(shape.asWkb())
+        for one in related.get(feature.id()) or _own_sighting(feature, layer, project):
+            sighting = Sighting(wkb, "train", View(one.view), str(one.photo), one.click)
+            found.append(Accepted(shape, sighting))
     return found
+
+
+def _sightings_in_file(
+    layer: QgsVectorLayer, project: QgsProject
+) -> dict[int, list[StoredSighting]]:
+    """By feature id. A copy of the layer in another table or format has none."""
+    related = defaultdict(list)
+    if table_of(layer) == OBJECTS and file_of(layer).suffix.lower() == ".gpkg":
+        for sighting in Results(file_of(layer), project).sightings():
+            related[sighting.object_id].append(sighting)
+    return related
+
+
+def _own_sighting(
+    feature: QgsFeature, layer: QgsVectorLayer, project: QgsProject
+) -> list[StoredSighting]:
+    if not feature["rp_photo"]:
+        return []
+    photo = format_1_photo(feature["rp_photo"], file_of(layer).parent, project)
+    click = feature["rp_px"], feature["rp_py"]
+    return [StoredSighting(feature.id(), photo, click, feature["rp_view"])]
 
 
 def write_examples(

@@ -1,132 +1,174 @@
-"""The layer on disk that accepted candidates are added to."""
+"""The file that accepted objects go to. Each change is on disk when its method returns."""
 
 from __future__ import annotations
 
-import uuid
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from qgis.core import (
     Qgis,
+    QgsCoordinateReferenceSystem,
     QgsCoordinateTransform,
-    QgsFeature,
-    QgsFeatureRequest,
-    QgsPalettedRasterRenderer,
+    QgsGeometry,
     QgsProject,
-    QgsRasterLayer,
-    QgsVectorLayer,
-    QgsVectorLayerUtils,
 )
-from qgis.PyQt.QtGui import QColor
 
-from ...core.api.errors import InputError, RoofPinError
+from ...core.api.errors import InputError
+from ...core.api.locate import Point, View
 from ...core.api.output.layer_file import LayerFile
-from ...core.pipeline.locate.finder import Candidate, Finder, Finding
-from ...core.pipeline.locate.run import field_values
+from ...core.pipeline.ground import Ground
+from ...core.pipeline.imagery import Imagery
 from ..align.schema import new_field
-from ..engine import engine_work
+from ..ground import ground_of
 from ..output import vector_file
-from .features import FIELD_NAMES, STYLE, geometry_of, mask_of, result_fields
+from .features import FIELD_NAMES, result_fields
+from .filing import Entry, Filing, file_entry
+from .mask_files import MASK, MaskFiles
+from .sightings import StoredSighting, photo_of, read_sightings, reconcile, stored_path
+from .tables import EMPTY_PHOTOS, OBJECTS, PHOTO, Reversal, Tables, Values, changing, reading
 
-IS_MASK = "roofpin/mask"  # a custom property of the mask layers
-_TABLE = "located"
-_MASK_GROUP = "Located masks"
+_RESERVED_NAMES = (*FIELD_NAMES, "fid", "geom")
+
+
+@dataclass(frozen=True)
+class Acceptance:
+    """The outline, in `crs`, that the analyst has chosen for a click."""
+
+    photo: Path
+    click: Point
+    view: View
+    method: str
+    shape: QgsGeometry
+    crs: QgsCoordinateReferenceSystem
+    source_id: object = None
+    rank: int = 1
+    score: float = 1.0
+    is_edited: bool = False
+
+
+@dataclass(frozen=True)
+class Receipt:
+    filing: Filing
+    object_id: int
+    reversals: list[Reversal]
 
 
 class Results:
-    """The table `located` of a GeoPackage, which is created when the first result is accepted."""
+    """The file is made, or brought to the present format, by the first change."""
 
     def __init__(self, path: Path, project: QgsProject) -> None:
         self.path = path if path.suffix.lower() == ".gpkg" else Path(f"{path}.gpkg")
-        self._project = project
-        self._uri = f"{self.path}|layername={_TABLE}"
+        self.project, self.masks = project, MaskFiles(self.path)
+        self._folder = self.path.parent
 
-    def photos(self) -> list[Path]:
-        """The photo of each result."""
-        layer = self._open()
-        if layer is None or layer.fields().lookupField("rp_photo") < 0:
+    def exists(self) -> bool:
+        return LayerFile(self.path, OBJECTS).exists()
+
+    def sightings(self) -> list[StoredSighting]:
+        if not self.exists():
             return []
-        request = QgsFeatureRequest().setSubsetOfAttributes(["rp_photo"], layer.fields())
-        names = [feature["rp_photo"] for feature in layer.getFeatures(request)]
-        return [photo_path(name, self._project) for name in names if name]
+        with reading(self.path) as tables:
+            return read_sightings(tables, self._folder, self.project)
 
-    def accept(
-        self, finder: Finder, finding: Finding, rank: int, candidate: Candidate
-    ) -> tuple[QgsVectorLayer, QgsFeature]:
-        """Save a candidate with its mask, and show both in the project."""
-        layer = self._shown(finder)
-        photo = Path(finder.photo.path)
-        mask = Path(f"{self.path.stem}_masks", f"{photo.stem}_{uuid.uuid4().hex[:8]}.tif")
-        values = {
-            **field_values(
-                finder, finding, candidate, self.photos().count(photo.resolve()) + 1, rank
-            ),
-            "rp_verdict": "accepted",
-            "rp_photo": self._project.writePath(photo.as_posix()),
-            "rp_mask": mask.as_posix(),
-        }
-        shape = geometry_of(candidate)
-        shape.transform(QgsCoordinateTransform(finder.imagery.crs, layer.crs(), self._project))
-        shape.convertToMultiType()
-        fields = layer.fields()
-        known = {fields.lookupField(n): v for n, v in values.items() if fields.lookupField(n) >= 0}
-        feature = QgsVectorLayerUtils.createFeature(layer, shape, known)
-        picture = mask_of({1: geometry_of(candidate)}, finder.imagery, engine_work(None))
-        with picture.staged(self.path.parent / mask):
-            # Past the edit buffer, so that it is saved at once and the analyst's edits stay theirs.
-            saved, added = layer.dataProvider().addFeatures([feature])
-            if not saved:
-                raise RoofPinError(
-                    f"The result could not be added to {self.path} "
-                    f"({layer.dataProvider().lastError()}); choose another results file."
-                )
-        layer.updateExtents()
-        layer.triggerRepaint()
-        self._show_mask(self.path.parent / mask)
-        return layer, layer.getFeature(added[0].id())
+    def empty_photos(self) -> set[Path]:
+        """Those marked "nothing here"."""
+        if not self.exists():
+            return set()
+        with reading(self.path) as tables:
+            return {photo_of(row, self._folder) for row in tables.rows(EMPTY_PHOTOS)}
 
-    def _open(self) -> QgsVectorLayer | None:
-        layer = QgsVectorLayer(self._uri, "Located", "ogr") if self.path.is_file() else None
-        return layer if layer is not None and layer.isValid() else None
+    def choices(self) -> dict[str, list[str]]:
+        with reading(self.path) as tables:
+            return tables.choices
 
-    def _shown(self, finder: Finder) -> QgsVectorLayer:
-        for layer in self._project.mapLayers().values():
-            path, _, rest = layer.source().partition("|layername=")
-            if Path(path) == self.path and rest.split("|")[0] in ("", _TABLE) and layer.isValid():
-                return layer
-        if not LayerFile(self.path, _TABLE).exists():
-            fields = result_fields(new_field("rp_src_id", str), new_field("rp_mask", str))
-            crs, context = finder.imagery.crs, self._project.transformContext()
-            with vector_file(self.path, fields, Qgis.WkbType.MultiPolygon, crs, context, _TABLE):
+    def create(self, crs: QgsCoordinateReferenceSystem) -> None:
+        """Unless it exists."""
+        if not self.exists():
+            fields = result_fields(new_field("rp_src_id", str), new_field(MASK, str))
+            kind, context = Qgis.WkbType.MultiPolygon, self.project.transformContext()
+            with vector_file(self.path, fields, kind, crs, context, OBJECTS):
                 pass
-        layer = self._open()
-        if layer is None or layer.fields().lookupField("rp_photo") < 0:
-            raise InputError(f"{self.path.name} holds something else; choose another results file.")
-        layer.loadNamedStyle(str(STYLE))
-        self._project.addMapLayer(layer, False)
-        self._project.layerTreeRoot().insertLayer(0, layer)
-        return layer
 
-    def _show_mask(self, path: Path) -> None:
-        layer = QgsRasterLayer(str(path), path.stem)
-        inside = QgsPalettedRasterRenderer.Class(1, QColor(0, 229, 160, 70), "Object")
-        layer.setRenderer(QgsPalettedRasterRenderer(layer.dataProvider(), 1, [inside]))
-        layer.setCustomProperty(IS_MASK, True)
-        root = self._project.layerTreeRoot()
-        group = root.findGroup(_MASK_GROUP)
-        if group is None:
-            group = root.insertGroup(1, _MASK_GROUP)
-            group.setExpanded(False)
-        self._project.addMapLayer(layer, False)
-        group.addLayer(layer).setExpanded(False)
+    def accept(self, accepted: Acceptance) -> Receipt:
+        """Call `follow_edits` next, for the area and the mask."""
+        self.create(accepted.crs)
+        sighting = {
+            PHOTO: stored_path(accepted.photo.resolve(), self._folder),
+            "rp_px": float(accepted.click[0]),
+            "rp_py": float(accepted.click[1]),
+            "rp_view": accepted.view.value,
+            "rp_method": accepted.method,
+            "rp_score": float(accepted.score),
+        }
+        source_id = None if accepted.source_id is None else str(accepted.source_id)
+        with self._changing() as tables:
+            shape = QgsGeometry(accepted.shape)
+            shape.transform(QgsCoordinateTransform(accepted.crs, tables.crs, self.project))
+            shape.convertToMultiType()
+            entry = Entry(shape, source_id, accepted.rank, sighting, accepted.is_edited)
+            filing, object_id = file_entry(tables, entry)
+            self._unmark(tables, accepted.photo)
+            return Receipt(filing, object_id, tables.reversals)
+
+    def undo(self, receipt: Receipt) -> None:
+        with self._changing() as tables:
+            for reverse in reversed(receipt.reversals):
+                reverse(tables)
+
+    def mark_empty(self, photo: Path, is_empty: bool) -> None:
+        with self._changing() as tables:
+            self._unmark(tables, photo)
+            if is_empty:
+                tables.insert(EMPTY_PHOTOS, {PHOTO: stored_path(photo.resolve(), self._folder)})
+
+    def define_fields(self, choices: dict[str, list[str]]) -> None:
+        """Add the text fields that are missing, and keep the values that each one offers."""
+        for name in choices:
+            if name.lower() in _RESERVED_NAMES:
+                raise InputError(f"RoofPin fills in the field {name} itself; choose another name.")
+        with self._changing() as tables:
+            for name, values in choices.items():
+                tables.add_field(OBJECTS, name)
+                tables.offer(name, values)
+
+    def set_values(self, object_id: int, values: Values) -> None:
+        with self._changing() as tables:
+            tables.update(OBJECTS, object_id, values)
+
+    def follow_edits(self, imagery: Imagery | None = None) -> None:
+        """Bring sightings, areas and masks into line with the objects as they are now."""
+        with self._changing() as tables:
+            crs, rows = tables.crs, tables.rows(OBJECTS)
+            stale = [r for r in rows if r.shape.area() > 0 and not self.masks.is_current(r)]
+            ground = ground_of(crs, self.project.transformContext())
+            for row in stale:
+                tables.update(OBJECTS, row.fid, _measures(row.shape, ground))
+        names = self.masks.draw(stale, rows, crs, imagery, self.project)
+        if names:
+            with changing(self.path) as tables:
+                for fid, name in names.items():
+                    tables.update(OBJECTS, fid, {MASK: name})
+                rows = tables.rows(OBJECTS)
+        self.masks.gather(rows)
+
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[Tables]:
+        with changing(self.path) as tables:
+            reconcile(tables, self._folder, self.project)
+            tables.reversals.clear()
+            yield tables
+
+    def _unmark(self, tables: Tables, photo: Path) -> None:
+        for row in tables.rows(EMPTY_PHOTOS):
+            if photo_of(row, self._folder) == photo.resolve():
+                tables.delete(EMPTY_PHOTOS, row.fid)
 
 
-def photo_path(stored: str, project: QgsProject) -> Path:
-    """The file that a value of `rp_photo` names."""
-    return Path(project.readPath(stored)).resolve()
-
-
-def has_own_fields(layer: QgsVectorLayer) -> bool:
-    """Whether the analyst has added fields for a form to ask about."""
-    keys = layer.primaryKeyAttributes()
-    names = layer.fields().names()
-    return any(name not in FIELD_NAMES and i not in keys for i, name in enumerate(names))
+def _measures(shape: QgsGeometry, ground: Ground) -> Values:
+    centre = shape.centroid().asPoint()
+    (a, b), (c, d) = ground.jacobian(centre.x(), centre.y()).tolist()
+    longitude, latitude = ground.degrees(centre.x(), centre.y())
+    area = shape.area() * abs(a * d - b * c)
+    return {"rp_area_m2": area, "rp_lon": longitude, "rp_lat": latitude}

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import qgis.utils
 import shapely
-from qgis.core import QgsField, QgsPointXY, QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
-from qgis.PyQt.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl, QVariant
-from qgis.PyQt.QtGui import QDragEnterEvent, QDropEvent, QWheelEvent
+from qgis.core import QgsField, QgsProject, QgsRasterLayer, QgsRectangle, QgsVectorLayer
+from qgis.PyQt.QtCore import QPoint, QPointF, Qt, QVariant
+from qgis.PyQt.QtGui import QWheelEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication
 
@@ -21,46 +21,19 @@ from roofpin.gis.locate.models import CHECKPOINTS
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import make_town
 from support.locate import iou_of, make_scene
+from support.locate_dock import (
+    LEFT,
+    RIGHT,
+    chosen,
+    click_map,
+    click_photo,
+    drop,
+    inside,
+    pixel_of,
+    press,
+    wait_for_photo,
+)
 from support.timing import cost_of
-
-LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
-
-
-def drop(view, path):
-    data = QMimeData()
-    data.setUrls([QUrl.fromLocalFile(str(path))])
-    how = Qt.DropAction.CopyAction, data, LEFT, Qt.KeyboardModifier.NoModifier
-    QApplication.sendEvent(view.viewport(), QDragEnterEvent(view.rect().center(), *how))
-    QApplication.sendEvent(view.viewport(), QDropEvent(QPointF(view.rect().center()), *how))
-
-
-def click_photo(analyst, dock, click):
-    QTest.mouseClick(dock.view.viewport(), LEFT, pos=dock.view.mapFromScene(QPointF(*click)))
-    analyst.wait_until(lambda: dock.picker.finding or analyst.messages())
-    assert not analyst.messages()
-
-
-def pixel_of(analyst, x, y):
-    return analyst.canvas.getCoordinateTransform().transform(QgsPointXY(x, y)).toQPointF().toPoint()
-
-
-def click_map(analyst, x, y, button=LEFT):
-    QTest.mouseClick(analyst.canvas.viewport(), button, pos=pixel_of(analyst, x, y))
-
-
-def press(widget, key):
-    widget.window().activateWindow()
-    widget.setFocus()
-    QTest.qWait(50)
-    QTest.keyClick(widget, key)
-
-
-def wait_for_photo(analyst, dock, name):
-    analyst.wait_until(lambda: dock.finder and dock.finder.photo.path.endswith(name))
-
-
-def chosen(dock):
-    return shapely.from_wkb(dock.picker.candidates[dock.picker.chosen].outline.wkb)
 
 
 def time_clicks(analyst, order):
@@ -69,13 +42,13 @@ def time_clicks(analyst, order):
     CHECKPOINTS[View.DRONE].set(case["checkpoint"])
     QgsProject.instance().addMapLayer(QgsRasterLayer(case["scene"], "Town"))
     dock = analyst.open_dock("Locate")
-    ENGINE.call(LoadModels(dock.models.models_for(View.DRONE)))
+    ENGINE.call(LoadModels(dock.search.models.models_for(View.DRONE)))
     analyst.canvas.zoomToFullExtent()
     analyst.screenshot("ready")
     with cost_of() as cost:
         moments = [time.perf_counter()]
         drop(dock.view, case["photo"])
-        analyst.wait_until(lambda: dock.finder)
+        analyst.wait_until(lambda: dock.search.finder)
         for click in case["clicks"]:
             click_photo(analyst, dock, click)
             moments.append(time.perf_counter())
@@ -106,7 +79,6 @@ def play(analyst):
     dock = analyst.open_dock("Locate")
     analyst.canvas.zoomToFullExtent()
     analyst.screenshot("1-first-use")
-    analyst.click(dock.introduction.decline)
     dock.layers.footprints.setLayer(footprints)
     dock.layers.id_field.setField("bid")
 
@@ -117,16 +89,20 @@ def play(analyst):
     analyst.screenshot("2-preparing")
     click_photo(analyst, dock, scene.click)
     assert iou(chosen(dock), scene.roof) > 0.8
-    assert dock.status.text() == f"Matching. Found. On footprint {scene.number_of(scene.roof)}."
+    assert (
+        dock.status.text()
+        == f"Found, on footprint {scene.number_of(scene.roof)}. Enter accepts it."
+    )
     analyst.screenshot("3-found")
 
     edit_and_accept(analyst, dock, scene)
-    press(dock.view, Qt.Key.Key_N)
+    press(dock.view, "N")
     tie_a_street_photo(analyst, dock, scene, house, street)
 
-    analyst.canvas.zoomToFullExtent()
-    analyst.click(dock.browser.forward)
+    analyst.click(dock.browser.forward)  # with the map still zoomed in on the last result
     wait_for_photo(analyst, dock, "3 elsewhere.jpg")
+    assert dock.search.finder.area == dock.search.finder.imagery.extent
+    analyst.canvas.zoomToFullExtent()
     click_photo(analyst, dock, (400, 300))
     analyst.screenshot("7-elsewhere")
     assert "No confident match" in dock.status.text()
@@ -138,9 +114,9 @@ def play(analyst):
     drop(dock.view, photos)
     wait_for_photo(analyst, dock, "3 elsewhere.jpg")  # the first that is not done
     assert [point["state"] for point in dock.browser.cameras.getFeatures()] == ["done", "done"]
-    dock.models.setCollapsed(False)
+    dock.search.models.setCollapsed(False)
     dock.layers.setCollapsed(False)
-    dock.widget().ensureWidgetVisible(dock.models)
+    dock.widget().ensureWidgetVisible(dock.search.models)
     analyst.screenshot("9-settings")
     qgis.utils.plugins["roofpin"].unload()
     assert not any(layer.name().startswith("Photos") for layer in project.mapLayers().values())
@@ -149,36 +125,52 @@ def play(analyst):
 
 def edit_and_accept(analyst, dock, scene):
     first = chosen(dock)
-    press(dock.view, Qt.Key.Key_2)
-    assert dock.picker.chosen == 1
-    press(analyst.canvas, Qt.Key.Key_1)
-    analyst.canvas.zoomToFeatureExtent(QgsRectangle(*dock.picker.candidates[0].extent.buffered(25)))
+    press(dock.view, "2")
+    assert dock.picker.offer.chosen == 1
+    press(analyst.canvas, "1")
+    analyst.canvas.zoomToFeatureExtent(
+        QgsRectangle(*dock.picker.offer.candidates[0].extent.buffered(25))
+    )
     analyst.iface.actionPan().trigger()
     assert chosen(dock) == first
     analyst.click(dock.picker.edit)
 
     neighbour = min((r for r in scene.town.roofs if r != scene.roof), key=scene.roof.distance)
-    inside = shapely.get_coordinates(neighbour.point_on_surface())[0]
-    click_map(analyst, *inside)
+    click_map(analyst, *inside(neighbour))
     analyst.wait_until(lambda: chosen(dock) != first)
     both = chosen(dock)
     assert iou(both, scene.roof | neighbour) > 0.6
     analyst.screenshot("4-edited")
-    click_map(analyst, *inside, RIGHT)
+    press(dock.view, "N")
+    press(dock.view, "P")
+    analyst.wait_until(lambda: dock.picker.offer)
+    dock.layers.id_field.setField("")
+    dock.layers.id_field.setField("bid")
+    assert chosen(dock) == both
+    click_map(analyst, *inside(neighbour), RIGHT)
     analyst.wait_until(lambda: chosen(dock) != both)
     assert iou(chosen(dock), scene.roof) > 0.7
-    press(analyst.canvas, Qt.Key.Key_Backspace)
-    press(analyst.canvas, Qt.Key.Key_Backspace)
+    press(analyst.canvas, "Backspace")
+    press(analyst.canvas, "Backspace")
     assert chosen(dock) == first
 
-    press(analyst.canvas, Qt.Key.Key_Return)
-    (saved,) = QgsVectorLayer(str(analyst.folder / "located.gpkg")).getFeatures()
+    press(analyst.canvas, "A")
+    click_map(analyst, *inside(neighbour))
+    analyst.wait_until(lambda: chosen(dock) != first)
+    assert iou(chosen(dock), neighbour) > 0.6
+    press(analyst.canvas, "I")
+    click_map(analyst, *inside(scene.roof))
+    assert chosen(dock).equals(scene.roof)
+
+    press(analyst.canvas, "Return")
+    press(dock.view, "Return")
+    (saved,) = QgsVectorLayer(f"{analyst.folder}/located.gpkg|layername=located").getFeatures()
     assert iou_of(saved, scene.roof) > 0.8
-    assert saved["rp_photo"] == "./Fotoğraflar (yeni)/1 drone.jpg"
+    assert saved["rp_photo"] == "Fotoğraflar (yeni)/1 drone.jpg"
     assert abs(saved["rp_px"] - scene.click[0]) < 4
     assert saved["rp_src_id"] == str(scene.number_of(scene.roof))
-    mask = analyst.folder / saved["rp_mask"]
-    assert QgsProject.instance().mapLayersByName(mask.stem)[0].isValid()
+    assert (analyst.folder / saved["rp_mask"]).exists()
+    assert QgsProject.instance().mapLayersByName("Located masks")[0].isValid()
     assert dock.layers.imagery.count() == 1
 
 
@@ -189,17 +181,19 @@ def tie_a_street_photo(analyst, dock, scene, house, street):
     wait_for_photo(analyst, dock, "2 street.jpg")
     assert dock.area_bar.view.currentText() == "Ground"
     click_photo(analyst, dock, street.click_on(house))
-    analyst.canvas.zoomToFeatureExtent(QgsRectangle(*dock.picker.candidates[0].extent.buffered(50)))
+    analyst.canvas.zoomToFeatureExtent(
+        QgsRectangle(*dock.picker.offer.candidates[0].extent.buffered(50))
+    )
     analyst.screenshot("5-street")
-    assert dock.picker.candidates[0].source_id == scene.number_of(house)
+    assert dock.picker.offer.candidates[0].source_id == scene.number_of(house)
     analyst.click(dock.picker.accept)
-    form = dock.form
+    form = dock.results.form
     assert form.isVisible()
     form.attributeForm().changeAttribute("damage", "cracked wall")
     QTest.qWait(200)
     form.grab().save(str(analyst.folder / "6-form.png"))
     form.accept()
-    on_disk = QgsVectorLayer(str(analyst.folder / "located.gpkg"))
+    on_disk = QgsVectorLayer(f"{analyst.folder}/located.gpkg|layername=located")
     assert [feature["damage"] for feature in on_disk.getFeatures()][1] == "cracked wall"
     assert not results.isEditable()
 
@@ -211,11 +205,14 @@ def draw_an_area_and_zoom(analyst, dock, scene):
     start, end = (pixel_of(analyst, *corner) for corner in ((west, north), (east, south)))
     QTest.mousePress(viewport, LEFT, pos=start)
     QTest.mouseRelease(viewport, LEFT, pos=end)
-    assert abs(dock.finder.area.west - west) < 1
-    assert abs(dock.finder.area.south - south) < 1
-    analyst.wait_until(lambda: dock.picker.finding)  # the last click is repeated there
+    assert abs(dock.search.finder.area.west - west) < 1
+    assert abs(dock.search.finder.area.south - south) < 1
+    analyst.wait_until(lambda: dock.picker.offer)  # the last click is repeated there
     analyst.click(dock.area_bar.visible)
-    assert dock.finder.area.buffered(1).intersection(whole := dock.finder.imagery.extent) == whole
+    assert (
+        dock.search.finder.area.buffered(1).intersection(whole := dock.search.finder.imagery.extent)
+        == whole
+    )
 
     before, middle = dock.view.transform().m11(), QPointF(dock.view.rect().center())
     turn = QPoint(), QPoint(0, 480), Qt.MouseButton.NoButton, Qt.KeyboardModifier.NoModifier
@@ -224,7 +221,7 @@ def draw_an_area_and_zoom(analyst, dock, scene):
     assert dock.view.transform().m11() > 2 * before
     dock.view.centerOn(500, 380)
     click_photo(analyst, dock, (500, 380))
-    assert np.abs(np.subtract(dock.picker.finding.click, (500, 380))).max() < 1.5
+    assert np.abs(np.subtract(dock.picker.offer.click, (500, 380))).max() < 1.5
 
 
 def set_the_camera(analyst, dock, house, street):
@@ -234,9 +231,20 @@ def set_the_camera(analyst, dock, house, street):
     assert "guess" in dock.status.text()
     analyst.canvas.zoomToFullExtent()
     analyst.click(dock.area_bar.place)
+    assert "where the camera stood" in dock.status.text()
     click_map(analyst, *street.place)
+    assert "middle of the photo" in dock.status.text()
+    analyst.screenshot("8-camera-half-set")
     click_map(analyst, *(street.place + 40 * street.rays().mean(axis=0)[:2]))
-    analyst.wait_until(lambda: dock.picker.finding)
+    analyst.wait_until(lambda: dock.picker.offer)
     analyst.screenshot("8-camera-set")
-    assert abs((dock.finder.photo.camera.heading - street.heading + 180) % 360 - 180) < 3
-    assert any(iou(shapely.from_wkb(c.outline.wkb), house) > 0.5 for c in dock.picker.candidates)
+    assert abs((dock.search.finder.photo.camera.heading - street.heading + 180) % 360 - 180) < 3
+    assert any(
+        iou(shapely.from_wkb(c.outline.wkb), house) > 0.5 for c in dock.picker.offer.candidates
+    )
+
+    heading = dock.search.finder.photo.camera.heading
+    press(dock.view, "P")
+    press(dock.view, "N")
+    wait_for_photo(analyst, dock, "4 untagged.jpg")
+    assert dock.search.finder.photo.camera.heading == heading

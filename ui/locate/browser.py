@@ -38,13 +38,13 @@ class Browser(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._album = Album("", [], [])
+        self.album = Album("", [], [])
         self.names = QComboBox()
         self.names.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         photo = tool_button("Photo…", "Open one photo or several")
-        folder = tool_button("Folder…", "Open a folder of photos")
+        folder = tool_button("Folder…", "Open a folder of photos, with its subfolders")
         self.back = tool_button("<", "Previous photo (P)")
         self.forward = tool_button(">", "Next photo (N)")
         self.setLayout(
@@ -64,12 +64,16 @@ class Browser(QWidget):
 
     @property
     def upcoming(self) -> Path | None:
-        return next(iter(self._album.photos[self.names.currentIndex() + 1 :]), None)
+        return next(iter(self.album.photos[self.names.currentIndex() + 1 :]), None)
 
-    def show_album(self, album: Album, done: set[Path]) -> None:
-        """Starts at the first photo that is not done."""
+    @property
+    def current(self) -> Path | None:
+        return self.album.photos[self.names.currentIndex()] if self.album.photos else None
+
+    def show_album(self, album: Album, done: set[Path], start: Path | None = None) -> None:
+        """Opens `start`, or else the first photo that is not done."""
         self.remove_cameras()
-        self._album = album
+        self.album = album
         if len(album.photos) > 1 and any(camera.position for camera in album.cameras):
             layer = camera_layer(album)
             layer.setCustomProperty(_CAMERAS, True)
@@ -79,19 +83,21 @@ class Browser(QWidget):
         self.names.blockSignals(True)
         self.names.clear()
         self.names.addItems([""] * len(album.photos))
-        self.names.setCurrentIndex(
-            next((i for i, p in enumerate(album.photos) if p not in done), 0)
-        )
+        to_do = next((i for i, photo in enumerate(album.photos) if photo not in done), 0)
+        self.names.setCurrentIndex(album.photos.index(start) if start in album.photos else to_do)
         self.names.blockSignals(False)
         self.show_done(done)
         self._announce()
 
     def show_done(self, done: set[Path]) -> None:
-        for index, photo in enumerate(self._album.photos):
+        for index, photo in enumerate(self.album.photos):
             tick = "✓ " if photo in done else ""
             self.names.setItemText(index, f"{tick}{index + 1}/{self.names.count()} {photo.name}")
-        if self._album.photos and (layer := self.cameras) is not None:
-            mark_done(layer, self._album, done)
+        if self.album.photos and (layer := self.cameras) is not None:
+            mark_done(layer, self.album, done)
+
+    def go_to(self, photo: Path) -> None:
+        self.names.setCurrentIndex(self.album.photos.index(photo))
 
     def step(self, by: int) -> None:
         if 0 <= self.names.currentIndex() + by < self.names.count():
@@ -106,7 +112,7 @@ class Browser(QWidget):
         self.back.setEnabled(index > 0)
         self.forward.setEnabled(index < self.names.count() - 1)
         if index >= 0:
-            self.moved.emit(self._album.photos[index])
+            self.moved.emit(self.album.photos[index])
 
     def _go_to_selected(self) -> None:
         if (layer := self.cameras) is not None and (points := layer.selectedFeatures()):
@@ -114,9 +120,8 @@ class Browser(QWidget):
 
     def _ask_for_photos(self) -> None:
         patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in PHOTO_SUFFIXES)
-        if names := QFileDialog.getOpenFileNames(self, "Open photos", "", f"Photos ({patterns})")[
-            0
-        ]:
+        names, _ = QFileDialog.getOpenFileNames(self, "Open photos", "", f"Photos ({patterns})")
+        if names:
             self.asked.emit([Path(name) for name in names])
 
     def _ask_for_folder(self) -> None:

@@ -12,44 +12,52 @@ from qgis.gui import (
     QgsMapLayerComboBox,
 )
 from qgis.PyQt.QtCore import QStandardPaths, pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLabel, QPushButton
+from qgis.PyQt.QtWidgets import QComboBox, QFormLayout, QLabel
 
 from ...core.api.locate import Method, Models, Segmenter, View
+from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.locate.models import CHECKPOINT_LINKS
 from ...gis.footprints import Footprints
+from ...gis.imagery import open_imagery
 from ...gis.locate import models
-from ...gis.locate.results import IS_MASK, Results
+from ...gis.locate.result_layers import IS_MASK
+from ...gis.locate.results import Results
+from ...gis.locate.workspace import Workspace
 from ...gis.settings import Setting
 
-_INTRODUCED = Setting("locate/introduced")
-_RESULTS_ENTRY = ("roofpin", "locate/results")
+_RESULTS_FILE = "located.gpkg"
 _METHODS = {"Automatic": models.AUTO, "TROGeo": Method.TROGEO.value, "Matching": Method.MATCH.value}
 _SEGMENTERS = {"SAM 2.1": Segmenter.SAM2, "SAM": Segmenter.SAM, "None: a box": Segmenter.NONE}
 
 
 class LayerOptions(QgsCollapsibleGroupBoxBasic):
+    """The dock places `imagery` and `footprints` itself, since they must stay in sight."""
+
     changed = pyqtSignal()
 
     def __init__(self) -> None:
         super().__init__("Footprints and results")
-        self.imagery = QgsMapLayerComboBox()  # the dock places it, since it must stay in sight
+        self.imagery, self.footprints = QgsMapLayerComboBox(), QgsMapLayerComboBox()
         self.imagery.setFilters(QgsMapLayerProxyModel.Filter.RasterLayer)
-        self.footprints = QgsMapLayerComboBox()
         self.footprints.setFilters(QgsMapLayerProxyModel.Filter.PolygonLayer)
         self.footprints.setAllowEmptyLayer(True, "None")
         self.footprints.setLayer(None)
+        self.footprints.setToolTip("A register of buildings, to tie each result to its record")
+        for layers in (self.imagery, self.footprints):
+            layers.setSizeAdjustPolicy(
+                QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+            )
         self.id_field = QgsFieldComboBox()
         self.id_field.setAllowEmptyFieldName(True)
+        self.id_field.setToolTip("The field that names a footprint; if empty, the layer's key")
         self.results_file = QgsFileWidget()
         self.results_file.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.results_file.setConfirmOverwrite(False)  # results are added, never replaced
         self.results_file.setFilter("GeoPackage (*.gpkg)")
         form = QFormLayout(self)
-        form.addRow("Footprints", self.footprints)
-        form.addRow("Their id", self.id_field)
-        form.addRow("Results", self.results_file)
+        form.addRow("Footprints' id field", self.id_field)
+        form.addRow("Save results in", self.results_file)
         self.setCollapsed(True)
-        self.read_project()
         self.footprints.layerChanged.connect(self.id_field.setLayer)
         for signal in (
             self.imagery.layerChanged,
@@ -58,21 +66,35 @@ class LayerOptions(QgsCollapsibleGroupBoxBasic):
         ):
             signal.connect(self.changed)
 
-    def read_project(self) -> None:
+    def restore(self, workspace: Workspace) -> None:
         project = QgsProject.instance()
-        self.results_file.setFilePath(project.readPath(project.readEntry(*_RESULTS_ENTRY)[0]))
-        self.results_file.lineEdit().setPlaceholderText("located.gpkg beside the project")
         self.hide_masks()
+        if (imagery := project.mapLayer(workspace.imagery)) is not None:
+            self.imagery.setLayer(imagery)
+        self.footprints.setLayer(project.mapLayer(workspace.footprints))
+        self.id_field.setField(workspace.id_field)
+        self.results_file.setFilePath(str(workspace.results or ""))
+        self.show_default_file()
 
-    def remember(self, results: Results) -> None:
-        project = QgsProject.instance()
-        project.writeEntry(*_RESULTS_ENTRY, project.writePath(results.path.as_posix()))
-        self.results_file.setFilePath(str(results.path))
-        self.hide_masks()
+    def note_in(self, workspace: Workspace) -> None:
+        imagery, footprints = self.imagery.currentLayer(), self.footprints.currentLayer()
+        workspace.imagery = "" if imagery is None else imagery.id()
+        workspace.footprints = "" if footprints is None else footprints.id()
+        workspace.id_field = self.id_field.currentField()
+        workspace.results = self.results().path if self.results_file.filePath() else None
+
+    def show_default_file(self) -> None:
+        place = "beside the project" if QgsProject.instance().homePath() else "in Documents"
+        self.results_file.lineEdit().setPlaceholderText(f"{_RESULTS_FILE} {place}")
 
     def hide_masks(self) -> None:
         layers = QgsProject.instance().mapLayers().values()
-        self.imagery.setExceptedLayerList([one for one in layers if one.customProperty(IS_MASK)])
+        masks = [one for one in layers if one.customProperty(IS_MASK)]
+        if masks != self.imagery.exceptedLayerList():
+            self.imagery.setExceptedLayerList(masks)
+
+    def open_imagery(self) -> Imagery:
+        return open_imagery(self.imagery.currentLayer(), QgsProject.instance().transformContext())
 
     def register(self) -> Footprints | None:
         layer, context = self.footprints.currentLayer(), QgsProject.instance().transformContext()
@@ -80,12 +102,14 @@ class LayerOptions(QgsCollapsibleGroupBoxBasic):
         return None if layer is None else Footprints(layer, context, id_field=field)
 
     def results(self) -> Results:
-        project = QgsProject.instance()
-        documents = QStandardPaths.writableLocation(
-            QStandardPaths.StandardLocation.DocumentsLocation
-        )
-        name = self.results_file.filePath() or "located.gpkg"
-        return Results(Path(project.homePath() or documents, name), project)
+        project, name = QgsProject.instance(), self.results_file.filePath() or _RESULTS_FILE
+        return Results(Path(project.homePath() or documents_folder(), name), project)
+
+
+def documents_folder() -> Path:
+    """Where results go while the project is unsaved."""
+    place = QStandardPaths.StandardLocation.DocumentsLocation
+    return Path(QStandardPaths.writableLocation(place)).resolve()
 
 
 class ModelOptions(QgsCollapsibleGroupBoxBasic):
@@ -99,7 +123,7 @@ class ModelOptions(QgsCollapsibleGroupBoxBasic):
         self.segmenter.addItems(_SEGMENTERS)
         self._form.addRow("Method", self.method)
         self._form.addRow(
-            _linked("Download the authors' TROGeo checkpoint for {drone} or {ground}.")
+            _linked("Matching works at once. TROGeo needs its checkpoint for {drone} or {ground}.")
         )
         self.checkpoints = {
             view: self._add_path(f"TROGeo, {view.value}", setting, "Not set")
@@ -135,39 +159,6 @@ class ModelOptions(QgsCollapsibleGroupBoxBasic):
             _METHODS[self.method.currentText()],
             segmenter=_SEGMENTERS[self.segmenter.currentText()],
         )
-
-
-class Introduction(QgsCollapsibleGroupBoxBasic):
-    """Offers the checkpoint step, until the analyst has taken or declined it."""
-
-    def __init__(self, options: ModelOptions) -> None:
-        super().__init__("Before you start")
-        self._options = options
-        text = (
-            "Matching works at once. For TROGeo, download the authors' checkpoint for {drone} or "
-            "{ground}."
-        )
-        if missing := models.missing_downloads():
-            names = " and ".join(f"{model.name} ({model.megabytes} MB)" for model in missing)
-            text += f" The first photo downloads {names}."
-        self.choose, self.decline = QPushButton("Choose checkpoint…"), QPushButton("Use matching")
-        self.choose.clicked.connect(self._choose)
-        self.decline.clicked.connect(self._finish)
-        form = QFormLayout(self)
-        form.addRow(_linked(text))
-        form.addRow(self.choose, self.decline)
-        self.setHidden(bool(_INTRODUCED.get()))
-
-    def _choose(self) -> None:
-        for view, widget in self._options.checkpoints.items():
-            title = f"TROGeo checkpoint for {view.value} photos (Cancel if you have none)"
-            if path := QFileDialog.getOpenFileName(self, title)[0]:
-                widget.setFilePath(path)
-                self._finish()
-
-    def _finish(self) -> None:
-        _INTRODUCED.set("yes")
-        self.hide()
 
 
 def _linked(text: str) -> QLabel:

@@ -37,8 +37,8 @@ class Drawing:
     leads: Leads | None = None
     shapes: list[QgsGeometry] = field(default_factory=list)
     chosen: int = 0
+    is_sure: bool = False
     with_heat: bool = True
-    is_found: bool = False  # the chosen shape
 
 
 class LocateOverlay(QgsMapCanvasItem):
@@ -79,7 +79,7 @@ class LocateOverlay(QgsMapCanvasItem):
             self._stroke(painter, QgsGeometry.fromPolygonXY([ring]), _PHOTO, 1.5)
         if drawing.station is not None:
             self._badge(painter, self._on_screen(drawing.station), "", _PHOTO, 5)
-        sure = drawing.is_found
+        sure = drawing.is_sure
         for index in sorted(range(len(drawing.shapes)), key=lambda i: i == drawing.chosen):
             chosen = index == drawing.chosen
             colour = (_FOUND if sure else _DOUBTFUL) if chosen else _WHITE

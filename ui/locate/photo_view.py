@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from qgis.PyQt.QtCore import QPoint, QPointF, QRectF, Qt, pyqtSignal
+from qgis.PyQt.QtCore import QLineF, QPoint, QPointF, QRectF, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPen, QPixmap, QTransform
 from qgis.PyQt.QtWidgets import QApplication, QGraphicsScene, QGraphicsView
 
@@ -13,6 +13,7 @@ from ...core.api.locate import PhotoInfo, Point
 
 _ZOOM_PER_NOTCH = 1.25
 _MOST_ZOOM = 16  # screen pixels to one of the photo's
+_DOT = 6  # the radius of a click's mark, in screen pixels
 
 
 class PhotoView(QGraphicsView):
@@ -35,12 +36,14 @@ class PhotoView(QGraphicsView):
         self._picture = self.scene().addPixmap(QPixmap())
         self._picture.setTransformationMode(Qt.TransformationMode.SmoothTransformation)
         self._mark: Point | None = None
+        self.accepted: list[Point] = []
+        self.hint = ""  # shown in place of a photo
         self._pressed_at = self._dragged_to = QPoint()
         self._dragging = False
         self._fitted = True
 
     def show_photo(self, photo: PhotoInfo | None) -> None:
-        self._mark = None
+        self.mark(None)
         if photo is None or photo.preview is None:
             self._picture.setPixmap(QPixmap())
             return
@@ -53,9 +56,16 @@ class PhotoView(QGraphicsView):
         self.setSceneRect(0, 0, width, height)
         self._fit()
 
-    def mark(self, click: Point) -> None:
+    def mark(self, click: Point | None) -> None:
         self._mark = click
         self.viewport().update()
+
+    def show_accepted(self, clicks: list[Point]) -> None:
+        self.accepted = clicks
+        self.viewport().update()
+
+    def _on_screen(self, click: Point) -> QPointF:
+        return self.viewportTransform().map(QPointF(*click) + QPointF(0.5, 0.5))
 
     def _fit(self) -> None:
         self._fitted = True
@@ -66,13 +76,17 @@ class PhotoView(QGraphicsView):
         painter.resetTransform()
         if self._picture.pixmap().isNull():
             painter.setPen(QColor("white"))
-            hint = "Drop a photo or a folder here"
-            painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, hint)
-        elif self._mark:
-            painter.setPen(QPen(QColor("white"), 2))
-            painter.setBrush(QColor("#ff2d55"))
-            middle = QPointF(*self._mark) + QPointF(0.5, 0.5)
-            painter.drawEllipse(self.viewportTransform().map(middle), 5, 5)
+            painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self.hint)
+            return
+        for click in self.accepted:
+            self._draw_dot(painter, click, "#00e5a0")
+        if self._mark:
+            self._draw_dot(painter, self._mark, "#ff2d55")
+
+    def _draw_dot(self, painter: QPainter, click: Point, colour: str) -> None:
+        painter.setPen(QPen(QColor("white"), 2))
+        painter.setBrush(QColor(colour))
+        painter.drawEllipse(self._on_screen(click), _DOT - 1, _DOT - 1)
 
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)
@@ -106,7 +120,12 @@ class PhotoView(QGraphicsView):
         place = self.mapToScene(event.pos())
         on_photo = self._picture.sceneBoundingRect().contains(place)
         if event.button() == Qt.MouseButton.LeftButton and on_photo and not self._dragging:
-            self.clicked.emit(place.x() - 0.5, place.y() - 0.5)
+            self.clicked.emit(*self._accepted_at(event.pos()) or (place.x() - 0.5, place.y() - 0.5))
+
+    def _accepted_at(self, position: QPoint) -> Point | None:
+        """A click on the mark of an accepted one is that same click."""
+        gaps = {c: QLineF(self._on_screen(c), QPointF(position)).length() for c in self.accepted}
+        return min((c for c in gaps if gaps[c] <= _DOT), key=gaps.__getitem__, default=None)
 
     def dragEnterEvent(self, event: Any) -> None:
         event.setAccepted(any(url.isLocalFile() for url in event.mimeData().urls()))

@@ -1,15 +1,13 @@
-"""The candidates for one click: choosing one, editing it, and saying how sure they are."""
+"""The buttons for one click's candidates: choosing one, and correcting it."""
 
 from __future__ import annotations
 
 from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QButtonGroup, QSizePolicy, QVBoxLayout, QWidget
 
-from ...core.api.locate import Doubt
-from ...core.pipeline.locate.finder import Candidate, Finding
+from ...core.pipeline.locate.run import CANDIDATES
 from .browser import row, tool_button
-
-COUNT = 3
+from .offer import Offer
 
 
 class Picker(QWidget):
@@ -17,80 +15,61 @@ class Picker(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.finding: Finding | None = None
-        self.chosen = 0
-        self._versions: list[list[Candidate]] = []  # of each candidate, one for each edit
+        self.offer: Offer | None = None
         self.choices = [
-            tool_button("", f"Score and area (key {n + 1})", checkable=True) for n in range(COUNT)
+            tool_button("", f"Choose this outline (key {n + 1})", checkable=True)
+            for n in range(CANDIDATES)
         ]
-        self.edit = tool_button("Edit", "On the map, click to add and right-click to cut", True)
-        self.undo_button = tool_button("Undo", "Take back the last edit (Backspace)")
-        self.heat = tool_button("Heat", "Show the likelihood on the map (H)", checkable=True)
-        self.heat.setChecked(True)
         self.accept = tool_button("Accept", "Add this outline to the results (Enter)")
-        group = QButtonGroup(self)
+        self.edit = tool_button("Edit", "On the map, click to add and right-click to cut", True)
+        self.footprint = tool_button(
+            "That footprint", "Click on the map the footprint that it is (I)", True
+        )
+        self.again = tool_button(
+            "Start again", "Click the object on the map, to outline it afresh (A)", True
+        )
+        self.back = tool_button("Back", "Take back the last edit (Backspace)")
+        self.likelihood = tool_button("Likely", "Shade where the object is likely to be (H)", True)
+        self.likelihood.setChecked(True)
+        self._group = QButtonGroup(self)
         for index, button in enumerate(self.choices):
-            group.addButton(button, index)
-        for button in (*self.choices, self.accept):
+            self._group.addButton(button, index)
+        tools = self.edit, self.footprint, self.again, self.back, self.likelihood
+        for button in (*self.choices, self.accept, *tools):
             button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
-        layout.addLayout(row(*self.choices))
-        layout.addLayout(row(self.edit, self.undo_button, self.heat, self.accept))
-        group.idClicked.connect(self.choose)
-        self.undo_button.clicked.connect(self.undo)
-        self.heat.toggled.connect(self.changed)
-        self.offer(None)
+        layout.setSpacing(3)
+        layout.addLayout(row(*self.choices, self.accept))
+        layout.addLayout(row(*tools))
+        self._group.idClicked.connect(self._choose)
+        self.back.clicked.connect(self._take_back)
+        self.likelihood.toggled.connect(self.changed)
+        self.show_offer(None)
 
-    @property
-    def candidates(self) -> list[Candidate]:
-        return [versions[-1] for versions in self._versions]
-
-    def offer(self, finding: Finding | None) -> None:
-        self.finding, self.chosen = finding, 0
-        self._versions = [[candidate] for candidate in finding.candidates] if finding else []
-        self._refresh()
-
-    def choose(self, index: int) -> None:
-        if index < len(self._versions):
-            self.chosen = index
-            self._refresh()
-
-    def amend(self, index: int, edited: Candidate) -> None:
-        self._versions[index].append(edited)
-        self._refresh()
-
-    def undo(self) -> None:
-        if self.undo_button.isEnabled():
-            self._versions[self.chosen].pop()
-            self._refresh()
-
-    @property
-    def doubt(self) -> Doubt | None:
-        """What speaks against the chosen candidate, or why there is none."""
-        if self._versions:
-            return self.candidates[self.chosen].outline.doubt
-        return self.finding.doubt if self.finding else None
-
-    def summary(self) -> str:
-        if self.finding is None:
-            return ""
-        verdict = f"{self.doubt.value.capitalize()}." if self.doubt else "Found."
-        record = self.candidates[self.chosen].source_id if self._versions else None
-        if record is None or self.doubt is Doubt.NO_MATCH:
-            return verdict
-        return f"{verdict} On footprint {record}."
-
-    def _refresh(self) -> None:
-        candidates = self.candidates
+    def show_offer(self, offer: Offer | None) -> None:
+        """Call it again after changing the offer."""
+        self.offer = offer
+        candidates = offer.candidates if offer else []
         for index, button in enumerate(self.choices):
             button.setEnabled(index < len(candidates))
-            button.setChecked(index == self.chosen)
-            details = [
-                f": {c.outline.score:.2f}, {c.area_m2:,.0f} m²" for c in candidates[index:][:1]
-            ]
-            button.setText(f"{index + 1}{''.join(details)}")
-        self.edit.setEnabled(bool(candidates))
-        self.accept.setEnabled(bool(candidates))
-        self.undo_button.setEnabled(bool(candidates) and len(self._versions[self.chosen]) > 1)
+            button.setChecked(offer is not None and index == offer.chosen)
+            area = f": {candidates[index].area_m2:,.0f} m²" if button.isEnabled() else ""
+            button.setText(f"{index + 1}{area}")
+        for button in (self.edit, self.accept):
+            button.setEnabled(bool(candidates))
+        for button in (self.footprint, self.again):
+            button.setEnabled(offer is not None)
+        self.back.setEnabled(bool(offer and candidates and len(offer.histories[offer.chosen]) > 1))
+        self.setVisible(offer is not None)
         self.changed.emit()
+
+    def _choose(self, index: int) -> None:
+        if self.offer is not None:
+            self.offer.chosen = index
+            self.show_offer(self.offer)
+
+    def _take_back(self) -> None:
+        if self.offer is not None:
+            self.offer.histories[self.offer.chosen].pop()
+            self.show_offer(self.offer)

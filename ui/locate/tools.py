@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from qgis.core import QgsPointXY
+from qgis.core import Qgis, QgsPointXY
 from qgis.gui import QgsMapCanvas, QgsMapMouseEvent, QgsMapTool, QgsMapToolPan, QgsRubberBand
 from qgis.PyQt.QtCore import QPoint, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QColor
-from qgis.PyQt.QtWidgets import QApplication
+from qgis.PyQt.QtWidgets import QApplication, QToolButton
 
 
-class EditTool(QgsMapToolPan):
-    """A click adds to the outline and a right click cuts from it; a drag still pans."""
+def attach(button: QToolButton, tool: QgsMapTool) -> None:
+    """Make a checkable button switch a map tool on and off, and follow it."""
+    tool.setButton(button)
+    canvas = tool.canvas()
+    button.clicked.connect(lambda on: canvas.setMapTool(tool) if on else canvas.unsetMapTool(tool))
 
-    edited = pyqtSignal(QgsPointXY, bool)
+
+class ClickTool(QgsMapToolPan):
+    """Tells of each click, and whether it was the left button's; a drag still pans."""
+
+    clicked = pyqtSignal(QgsPointXY, bool)
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
         super().__init__(canvas)
@@ -35,7 +42,7 @@ class EditTool(QgsMapToolPan):
             super().canvasReleaseEvent(event)
             self.setCursor(Qt.CursorShape.CrossCursor)
         else:
-            self.edited.emit(event.mapPoint(), event.button() == Qt.MouseButton.LeftButton)
+            self.clicked.emit(event.mapPoint(), event.button() == Qt.MouseButton.LeftButton)
 
     def canvasDoubleClickEvent(self, event: QgsMapMouseEvent) -> None:
         """Not a zoom, as it is when panning."""
@@ -44,6 +51,7 @@ class EditTool(QgsMapToolPan):
 class PoseTool(QgsMapTool):
     """Two clicks: where the camera stood, then something in the middle of the photo."""
 
+    stationed = pyqtSignal()
     posed = pyqtSignal(QgsPointXY, QgsPointXY)
 
     def __init__(self, canvas: QgsMapCanvas) -> None:
@@ -51,8 +59,11 @@ class PoseTool(QgsMapTool):
         self.setCursor(Qt.CursorShape.CrossCursor)
         self._station: QgsPointXY | None = None
         self.line = QgsRubberBand(canvas)
-        self.line.setColor(QColor("#4cc3ff"))
-        self.line.setWidth(3)
+        self.mark = QgsRubberBand(canvas, Qgis.GeometryType.Point)
+        self.mark.setIconSize(12)
+        for band in (self.line, self.mark):
+            band.setColor(QColor("#4cc3ff"))
+            band.setWidth(3)
 
     def canvasMoveEvent(self, event: QgsMapMouseEvent) -> None:
         if self._station is not None:
@@ -62,10 +73,13 @@ class PoseTool(QgsMapTool):
         if self._station is None:
             self._station = event.mapPoint()
             self.line.addPoint(self._station)
+            self.mark.addPoint(self._station)
+            self.stationed.emit()
         elif event.mapPoint() != self._station:
             self.posed.emit(self._station, event.mapPoint())
 
     def deactivate(self) -> None:
         self._station = None
         self.line.reset()
+        self.mark.reset(Qgis.GeometryType.Point)
         super().deactivate()

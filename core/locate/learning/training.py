@@ -117,7 +117,8 @@ class LocatorTrainer:
             state.remove()
             self._best.unlink()
         memory = torch.cuda.max_memory_allocated() / 1e6 if self._on_gpu else 0
-        return TrainedLocator(state.notes["best epoch"], state.notes["accuracy"], speed, memory)
+        best = state.notes["best epoch"], state.notes["accuracy"]
+        return TrainedLocator(*best, speed, memory, len(self._validation.source))
 
     def _examples(self, split: str) -> FittedExamples:
         request, config = self._request, self._network.config

@@ -11,6 +11,7 @@ import numpy as np
 from ...api import locate as api
 from ...api.align import Shapes
 from ...api.errors import InputError
+from ...api.roofs import TRACE_METRES, TRACE_RESOLUTION, TraceRoof
 from ..extent import Extent
 from ..imagery import Imagery
 from ..reading import Reading
@@ -102,7 +103,7 @@ class Finder:
                 for window, lead in zip(windows, leads.ranked)
             )
             outlines = work.call(api.DrawOutlines(leads, patches, self.models, count))
-            return Finding(click, self._candidates(outlines, windows, work), leads)
+            return Finding(click, self.sited(outlines, windows, work), leads)
 
     def edit(self, candidate: Candidate, point: api.Point, add: bool, work: Work) -> Candidate:
         """Add the part of the imagery under `point` to an outline, or cut it out."""
@@ -112,7 +113,17 @@ class Finder:
             window = ground.square_around(box.centre, metres)
             patch = self.imagery.read(window, metres / _EDIT_PIXELS, work)
             wkb = work.call(api.EditOutline(candidate.outline.wkb, point, add, patch, self.models))
-            return self._candidates([replace(candidate.outline, wkb=wkb)], [window], work)[0]
+            return self.sited([replace(candidate.outline, wkb=wkb)], [window], work)[0]
+
+    def outline_at(self, point: api.Point, work: Work) -> Candidate:
+        """The object at a place on the imagery, whatever the photo shows."""
+        with self._turn:
+            window = self.imagery.ground.square_around(point, TRACE_METRES)
+            patch = self.imagery.read(window, TRACE_RESOLUTION, work)
+            wkb = work.call(TraceRoof(patch, point, models=self.models))
+            if wkb is None:
+                raise InputError("No object stands out there; click the middle of it.")
+            return self.sited([api.Outline(wkb, 1.0, point)], [window], work)[0]
 
     def _search(self, work: Work) -> api.PhotoSearch:
         photo = self.photo
@@ -145,7 +156,7 @@ class Finder:
             return Reading.unaligned(np.zeros(0, np.int64), Shapes.of([]), np.zeros(0, bool))
         return self.footprints.read_within(areas, self.imagery.crs, work)
 
-    def _candidates(
+    def sited(
         self, outlines: list[api.Outline], windows: list[Extent], work: Work
     ) -> list[Candidate]:
         """`windows` hold the outlines."""

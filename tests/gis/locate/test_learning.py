@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import shapely
 import torch
-from qgis.core import QgsProcessingException, QgsProject, QgsRasterLayer
+from qgis.core import QgsGeometry, QgsProcessingException, QgsProject, QgsRasterLayer
 
 from roofpin.core.api.locate import View
 from roofpin.core.geometry import iou
@@ -15,12 +15,7 @@ from roofpin.core.locate.learning.sources import open_source
 from roofpin.core.locate.trogeo.boxes import best_boxes
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint, write_checkpoint
 from roofpin.core.locate.trogeo.network import Config, TroGeo
-from roofpin.core.pipeline.locate.finder import Finder
-from roofpin.gis.engine import engine_work
-from roofpin.gis.imagery import open_imagery
-from roofpin.gis.locate.album import open_photo
-from roofpin.gis.locate.models import choose_models
-from roofpin.gis.locate.results import Results
+from roofpin.gis.locate.results import Acceptance, Results
 from roofpin.scripts.locate_views import central_roof
 from roofpin.scripts.town import Town
 from support.locate_files import write_cvogl
@@ -29,20 +24,13 @@ from support.processing import run
 
 @pytest.fixture(scope="module")
 def accepted(scene):
-    """Three houses accepted as the panel does it, in a project of their own."""
-    project = QgsProject()
-    context = project.transformContext()
-    imagery = open_imagery(QgsRasterLayer(str(scene.imagery)), context)
-    photo, models = open_photo(str(scene.photo)), choose_models(View.DRONE)
-    finder = Finder(photo, imagery, imagery.extent, models, None)
-    results = Results(scene.folder / "accepted.gpkg", project)
+    """Three houses accepted in one photo."""
+    results = Results(scene.folder / "accepted.gpkg", QgsProject())
+    crs = QgsRasterLayer(str(scene.imagery)).crs()
     for rank in range(3):
-        finding = finder.locate(
-            scene.shot.click_on(central_roof(scene.town, rank)), 1, engine_work()
-        )
-        results.accept(finder, finding, 1, finding.candidates[0])
-    assert results.photos() == [scene.photo] * 3
-    project.clear()
+        roof = central_roof(scene.town, rank)
+        click, shape = scene.shot.click_on(roof), QgsGeometry.fromWkt(roof.wkt)
+        results.accept(Acceptance(scene.photo, click, View.DRONE, "match", shape, crs))
     return results.path
 
 

@@ -1,0 +1,111 @@
+"""Filing an accepted outline: as a new object, or as another sighting of a known one."""
+
+from __future__ import annotations
+
+import enum
+import math
+from dataclasses import dataclass
+
+from qgis.core import QgsGeometry
+
+from .features import FIELD_NAMES
+from .sightings import new_key, sighting_values
+from .tables import KEY, OBJECTS, PHOTO, SIGHTINGS, TableRow, Tables, Values
+
+SAME_CLICK_PIXELS = 1.0
+_SAME_OBJECT_IOU = 0.5
+_SOURCE_ID = "rp_src_id"
+
+
+class Filing(enum.Enum):
+    NEW = "Saved a new object"
+    SEEN_AGAIN = "Added this photo to a known object"
+    REPLACED = "Replaced the earlier answer"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """
+    Attributes:
+        shape: in the file's CRS.
+        sighting: a value for each field of a sighting but the key.
+        is_edited: the analyst has worked on this outline, so it beats a known object's.
+    """
+
+    shape: QgsGeometry
+    source_id: str | None
+    rank: int
+    sighting: Values
+    is_edited: bool
+
+
+def file_entry(tables: Tables, entry: Entry) -> tuple[Filing, int]:
+    """Gives the object's feature id too. An object has one sighting in each photo."""
+    objects, sightings = tables.rows(OBJECTS), tables.rows(SIGHTINGS)
+    target = max(objects, key=lambda row: _sameness(row, entry), default=None)
+    if target is not None and _sameness(target, entry) < _SAME_OBJECT_IOU:
+        target = None
+    in_photo = [row for row in sightings if row[PHOTO] == entry.sighting[PHOTO]]
+    key = target[KEY] if target else None
+    earlier = [row for row in in_photo if row[KEY] == key or _is_same_click(row, entry)]
+    others = [row for row in sightings if row not in earlier]
+
+    for row in objects:
+        if row is target or all(one[KEY] != row[KEY] for one in earlier):
+            continue
+        # The earlier answer to this click was another object.
+        if remaining := next((one for one in others if one[KEY] == row[KEY]), None):
+            tables.update(OBJECTS, row.fid, sighting_values(remaining))
+        elif target is None:
+            target = row  # what the analyst noted is about the thing clicked, so it stays
+        else:
+            tables.update(OBJECTS, target.fid, _notes_to_keep(row, target))
+            tables.delete(OBJECTS, row.fid)
+
+    outline = {
+        **entry.sighting,
+        "rp_click": len(in_photo) - len(earlier) + 1,
+        "rp_rank": entry.rank,
+        "rp_verdict": "accepted",
+    }
+    if target is None:
+        key, source = new_key(), {_SOURCE_ID: entry.source_id}
+        fid = tables.insert(OBJECTS, {**outline, **source, KEY: key}, entry.shape)
+    else:
+        is_same_object, key, fid = target[KEY] == key, target[KEY], target.fid
+        is_only_sighting = earlier and all(one[KEY] != key for one in others)
+        if entry.is_edited or is_only_sighting:
+            tables.update(OBJECTS, fid, outline, entry.shape)
+        if entry.source_id is not None or not is_same_object:
+            tables.update(OBJECTS, fid, {_SOURCE_ID: entry.source_id})
+
+    if not earlier:
+        tables.insert(SIGHTINGS, {**entry.sighting, KEY: key})
+        return Filing.SEEN_AGAIN if target else Filing.NEW, fid
+    tables.update(SIGHTINGS, earlier[0].fid, {**entry.sighting, KEY: key})
+    for row in earlier[1:]:
+        tables.delete(SIGHTINGS, row.fid)
+    return Filing.REPLACED, fid
+
+
+def _is_same_click(row: TableRow, entry: Entry) -> bool:
+    gaps = [(row[name] or 0) - entry.sighting[name] for name in ("rp_px", "rp_py")]
+    return math.hypot(*gaps) <= SAME_CLICK_PIXELS
+
+
+def _sameness(row: TableRow, entry: Entry) -> float:
+    """The outlines' IoU, and one more if both are on one footprint."""
+    box = entry.shape.boundingBox()
+    # Another register may use the same ids for buildings elsewhere.
+    if not box.buffered(max(box.width(), box.height())).intersects(row.shape.boundingBox()):
+        return 0.0
+    both_have_ids = None not in (row[_SOURCE_ID], entry.source_id)
+    if both_have_ids and row[_SOURCE_ID] != entry.source_id:
+        return 0.0
+    shared = max(row.shape.makeValid().intersection(entry.shape).area(), 0)
+    return both_have_ids + shared / (row.shape.area() + entry.shape.area() - shared)
+
+
+def _notes_to_keep(leaving: TableRow, staying: TableRow) -> Values:
+    own = (name for name in leaving.values if name not in FIELD_NAMES)
+    return {name: leaving[name] for name in own if staying[name] is None}
