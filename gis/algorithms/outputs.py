@@ -144,8 +144,7 @@ class Outputs:
         with opened as sink:
             yield sink
             check_cancelled(feedback)
-        for note in sink.notes:
-            feedback.pushWarning(note)
+        sink.report(feedback)
         if self._loading[name] is not None:
             context.addLayerToLoadOnCompletion(sink.destination, self._loading[name])
 

@@ -67,4 +67,5 @@ class LayerAlignment:
         ) as sink:
             result = alignment.run(self.controls, work.stage("Aligning", 0.05, 0.9))
             write_result(footprints, result, sink, work.stage("Writing", 0.9, 1))
+        sink.report(feedback)
         return sink.destination, summarise(result.solution, self.options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Callable
 
-from qgis.core import Qgis, QgsFeature, QgsWkbTypes
+from qgis.core import Qgis, QgsFeature, QgsProcessingFeedback, QgsWkbTypes
 
 
 @dataclass
@@ -20,6 +20,11 @@ class Sink:
     add: Callable[[list[QgsFeature]], None]
     destination: str = ""
     notes: list[str] = field(default_factory=list)
+
+    def report(self, feedback: QgsProcessingFeedback) -> None:
+        """Warn of each note, once."""
+        while self.notes:
+            feedback.pushWarning(self.notes.pop(0))
 
 
 def holds_any_shape(kind: Qgis.WkbType) -> bool:
