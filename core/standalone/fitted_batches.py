@@ -8,13 +8,14 @@ import pyarrow.compute as pc
 import shapely
 from numpy.typing import NDArray
 
-from ..api.output.columns import as_text, cutting_notes, renaming_notes, unused_name
+from ..api.output.columns import as_text, cutting_notes, renaming_notes, shape_notes, unused_name
 from ..api.output.crs import Point
 from ..api.output.formats import GEOPARQUET, FileFormat
 from ..api.output.layer_file import LayerFile, Tally
 from .shapes import straightened
 
 _JSON = {b"ARROW:extension:name": b"arrow.json"}
+_CURVED_KINDS = range(8, 13)  # from CircularString to MultiSurface
 _SHORTEST_SHAPE = 10  # bytes of WKB; an empty one has only its type and a count of 0
 
 
@@ -35,6 +36,7 @@ class FittedBatches:
         self.tally = Tally(0, 0)
         self.point: Point | None = None  # any of the layer's
         self._too_long: dict[str, None] = {}
+        self._kinds: set[int] = set()  # ISO WKB's: the thousands tell of Z and M
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for batch in self._source:
@@ -47,12 +49,20 @@ class FittedBatches:
             yield pa.record_batch([*fitted, wkb], self.schema)
 
     def notes(self) -> list[str]:
+        has_curves = any(kind % 1000 in _CURVED_KINDS for kind in self._kinds)
+        # pyarrow, unlike GDAL, leaves M in Parquet.
+        has_m = self._format is not GEOPARQUET and any(
+            kind // 1000 in (2, 3) for kind in self._kinds
+        )
         return [
             *renaming_notes(self._given.names, self.names, self._format.name),
             *cutting_notes(list(self._too_long), self._format),
+            *shape_notes(has_curves, has_m, self._format),
         ]
 
     def _shapes(self, wkb: pa.Array) -> pa.Array:
+        for head in pc.binary_slice(wkb, 0, 5).drop_null().unique().to_pylist():
+            self._kinds.add(int.from_bytes(head[1:], "little" if head[:1] == b"\1" else "big"))
         if self.point is None and count_shapes(wkb):
             points = shapely.get_coordinates(_parsed(wkb.filter(_is_shape(wkb))[:1]))
             self.point = next((tuple(point) for point in points.tolist()), None)

@@ -11,7 +11,7 @@ from typing import Callable
 
 from osgeo import gdal, ogr
 
-from ...core.api.output.columns import cutting_notes
+from ...core.api.output.columns import cutting_notes, shape_notes
 from ...core.api.output.crs import Point
 from ...core.api.output.formats import GEOPACKAGE, SHAPEFILE, FileFormat
 from ...core.api.output.geopackage import quoted
@@ -68,7 +68,8 @@ def convert(
                 duplicate.SetGeometry(ogr.ForceTo(shape, held))
         copy.CreateFeature(duplicate)
     too_long = _too_long(source, names, form)
-    return [*cutting_notes(too_long, form), *_shape_notes(kinds, form)]
+    has_curves, has_m = any(map(ogr.GT_IsNonLinear, kinds)), any(map(ogr.GT_HasM, kinds))
+    return [*cutting_notes(too_long, form), *shape_notes(has_curves, has_m, form)]
 
 
 @raising_gdal_errors()
@@ -129,15 +130,3 @@ def _held_kind(kind: int, form: FileFormat) -> int:
     flat = ogr.wkbMultiPolygon if ogr.GT_Flatten(kind) in _FACETED else ogr.GT_Flatten(kind)
     flat = flat if form.holds_curves else ogr.GT_GetLinear(flat)
     return ogr.GT_SetModifier(flat, ogr.GT_HasZ(kind), int(form.holds_m and ogr.GT_HasM(kind)))
-
-
-def _shape_notes(kinds: set[int], form: FileFormat) -> list[str]:
-    losses = (
-        (form.holds_curves, ogr.GT_IsNonLinear, "curves, so they became short straight edges"),
-        (form.holds_m, ogr.GT_HasM, "M values, so they were left out"),
-    )
-    return [
-        f"{form.name} holds no {loss}."
-        for holds, has, loss in losses
-        if not holds and any(map(has, kinds))
-    ]

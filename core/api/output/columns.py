@@ -72,3 +72,11 @@ def cutting_notes(names: Sequence[str], form: FileFormat) -> list[str]:
         f"in: {', '.join(names)}."
     )
     return [note] if names else []
+
+
+def shape_notes(has_curves: bool, has_m: bool, form: FileFormat) -> list[str]:
+    losses = (
+        (has_curves and not form.holds_curves, "curves, so they became short straight edges"),
+        (has_m and not form.holds_m, "M values, so they were left out"),
+    )
+    return [f"{form.name} holds no {loss}." for is_lost, loss in losses if is_lost]

@@ -10,7 +10,7 @@ import pyogrio
 import pyproj
 import pytest
 import shapely
-from qgis.core import QgsVectorLayer
+from qgis.core import QgsGeometry, QgsVectorLayer
 
 from roofpin.core.api.errors import InputError, OutputError
 from roofpin.core.api.output.inputs import InputFile
@@ -104,6 +104,16 @@ def test_a_shapefile_says_what_it_cut(tmp_path, caplog):
     ]
     assert "description to descriptio" in caplog.text
     assert "holds in: descriptio" in caplog.text
+
+
+def test_geojson_says_what_its_shapes_lost(tmp_path, caplog):
+    circle = QgsGeometry.fromWkt(
+        "CurvePolygon M(CircularString M(0 5 1,5 10 2,10 5 3,5 0 4,0 5 1))"
+    )
+    write(tmp_path / "a.geojson", {"shape": [circle.asWkb().data()]}, kind="Unknown")
+    assert read(tmp_path / "a.geojson").area[0] == pytest.approx(78.5, abs=0.2)
+    assert "holds no curves" in caplog.text
+    assert "holds no M values" in caplog.text
 
 
 def test_a_geopackage_keeps_its_other_layers_and_the_key_and_metadata(tmp_path):
