@@ -5,14 +5,16 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from qgis.core import QgsApplication
+from qgis.core import QgsApplication, QgsProject
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QIcon
 from qgis.PyQt.QtWidgets import QAction
 
 from .gis.engine import ENGINE
 from .gis.provider import Provider
+from .gis.review.keepers import Keepers
 from .gis.settings import PLUGIN_ROOT
+from .ui.messages import Messages
 
 _MENU = "&RoofPin"
 # Each is the class `<Name>Dock` in `ui/<name>/dock.py`, imported when it is first shown.
@@ -40,6 +42,10 @@ class RoofPinPlugin:
             self._iface.addPluginToMenu(_MENU, action)
             if name != "Engine":
                 self._toolbar.addAction(action)
+        self._messages = Messages(self._iface.messageBar())
+        self._keepers = Keepers(QgsProject.instance())
+        self._keepers.told.connect(self._messages.tell)
+        self._keepers.failed.connect(self._messages.warn)
 
     def unload(self) -> None:
         for dock in self._docks.values():
@@ -47,6 +53,8 @@ class RoofPinPlugin:
             self._iface.removeDockWidget(dock)
             dock.deleteLater()
         self._docks.clear()
+        self._keepers.close()
+        self._messages.close()
         for action in self.actions.values():
             self._iface.removePluginMenu(_MENU, action)
             action.deleteLater()

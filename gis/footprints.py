@@ -112,6 +112,10 @@ class Footprints:
             widest = add(widest) if any(map(has, kinds)) else widest
         return widest
 
+    def narrow_to(self, ids: Sequence[int]) -> None:
+        """Make it a selection of these features, whose neighbours inform them."""
+        self.chosen, self.is_selection, self.count = list(ids), True, max(len(ids), 1)
+
     def source_id(self, feature: QgsFeature) -> Any:
         """What names this feature in the original layer: its primary key, or else its id."""
         if not self._keys:
@@ -191,7 +195,7 @@ class Footprints:
                 geometry = feature.geometry()
                 self._types_seen.add(kind := geometry.wkbType())
                 if kind not in _PLAIN_TYPES:
-                    geometry = _flattened(geometry)
+                    geometry = flattened(geometry)
                 if project and not geometry.isEmpty() and not _projected(geometry, transform):
                     unprojectable.append(len(ids))
                     geometry = QgsGeometry()
@@ -228,7 +232,7 @@ def _projected(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> bool
     return geometry.boundingBox().isFinite()
 
 
-def _flattened(geometry: QgsGeometry) -> QgsGeometry:
+def flattened(geometry: QgsGeometry) -> QgsGeometry:
     """In two dimensions, with straight edges, and multipolygons for faceted surfaces."""
     if QgsWkbTypes.flatType(geometry.wkbType()) not in _PLAIN_TYPES:
         wkb, geometry = straightened(geometry.asWkb().data()), QgsGeometry()

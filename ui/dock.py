@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import html
+import os
 import threading
 from concurrent.futures import Future, wait
+from pathlib import Path
 from typing import Any, Callable
 
 from qgis.core import Qgis, QgsApplication, QgsProcessingFeedback, QgsTask
@@ -22,6 +23,7 @@ from qgis.PyQt.QtWidgets import (
 
 from ..core.api.errors import CancelledError, EngineMissingError, RoofPinError
 from ..gis.background import Feedback, Relay, Worker
+from .messages import Messages
 
 _UNLOADING_SECONDS = 2  # that cancelled work gets to clear up
 
@@ -87,6 +89,7 @@ class Dock(QgsDockWidget):
         self.setObjectName(f"RoofPin{name}Dock")
         self.iface = iface
         self.tasks: list[Task] = []
+        self._news, self._errors = Messages(iface.messageBar()), Messages(iface.messageBar())
         self._warnings: set[str] = set()
         self._question.connect(self._answer)
 
@@ -125,6 +128,8 @@ class Dock(QgsDockWidget):
 
     def shut_down(self) -> None:
         """The plugin is unloading: undo whatever this dock did to the rest of QGIS."""
+        self._news.close()
+        self._errors.close()
         for task in self.tasks:
             task.abandon()
         wait([task.future for task in self.tasks], _UNLOADING_SECONDS)
@@ -149,16 +154,20 @@ class Dock(QgsDockWidget):
         box.open()
 
     def tell(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
-        self.iface.messageBar().pushMessage("RoofPin", html.escape(text, quote=False), level, -1)
+        self._news.tell(text, level)
 
     def warn_once(self, text: str) -> None:
         if text not in self._warnings:
             self._warnings.add(text)
             self.tell(text, Qgis.MessageLevel.Warning)
 
+    def withdraw_errors(self) -> None:
+        """The analyst is trying again, or has succeeded."""
+        self._errors.withdraw()
+
     def show_error(self, error: RoofPinError) -> None:
         if not isinstance(error, CancelledError):
-            self.tell(str(error), Qgis.MessageLevel.Warning)
+            self._errors.warn(error)
         if isinstance(error, EngineMissingError):
             self.wants_dock.emit("Engine")
 
@@ -205,3 +214,9 @@ def plain_label(text: str = "") -> QLabel:
     label.setTextFormat(Qt.TextFormat.PlainText)
     label.setWordWrap(True)
     return label
+
+
+def saved_as(path: Path) -> str:
+    """For a `plain_label`, which can then wrap a long folder at each separator."""
+    folder = str(path.parent).replace(os.sep, f"{os.sep}\N{ZERO WIDTH SPACE}")
+    return f"Saved as {path.name} in {folder}."

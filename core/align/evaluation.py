@@ -3,10 +3,10 @@
 import numpy as np
 import shapely
 
-from .. import geometry, report
+from .. import geometry
 from ..api.evaluation import FIGURES, EvaluateFootprints, FootprintEvaluation
 from ..engine.job import Job
-from ..pipeline import plots
+from ..pipeline import pages, plots
 from .metrics import class_ious, gaussian, kl_divergence
 from .outlines import centres, polygons_of
 from .pairing import possible_pairs
@@ -40,8 +40,8 @@ def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
         figures |= {"MEAN_IOU": iou.mean(), "ON_ROOF": (iou >= _ON_ROOF).mean()}
         figures |= {"MEDIAN_ERROR_M": np.median(errors), "MEAN_ERROR_M": errors.mean()}
         details += [
-            report.plot(plots.histogram(iou, 1, _BLUE), "Buildings by IoU"),
-            report.plot(
+            pages.plot(plots.histogram(iou, 1, _BLUE), "Buildings by IoU"),
+            pages.plot(
                 plots.histogram(errors, _LARGEST_ERROR_PLOTTED, _BLUE),
                 "Buildings by offset error (m); the last bar holds the rest",
             ),
@@ -55,8 +55,8 @@ def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
             for row in np.argsort(iou, kind="stable")[:_WORST_LISTED]
         ]
         details += [
-            report.heading("Worst buildings"),
-            report.table(("Id", "IoU", "Error (m)"), worst),
+            pages.heading("Worst buildings"),
+            pages.table(("Id", "IoU", "Error (m)"), worst),
         ]
     rows = [
         (FIGURES[name], f"{round(value, 3):,.10g}")
@@ -66,8 +66,8 @@ def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
     title = f"{request.names[0]} against {request.names[1]}"
     return FootprintEvaluation(
         figures,
-        report.page(
-            title, report.table(("Figure", "Value"), rows), report.heading("Buildings"), *details
+        pages.page(
+            title, pages.table(("Figure", "Value"), rows), pages.heading("Buildings"), *details
         ),
     )
 
@@ -76,11 +76,11 @@ def _offset_plots(true: np.ndarray, found: np.ndarray) -> list[str]:
     clouds = [(true, _ORANGE), (found, _BLUE)]
     fits = [(gaussian(offsets), colour) for offsets, colour in clouds]
     return [
-        report.plot(
+        pages.plot(
             plots.scatter(clouds, fits),
             "True (orange) and found (blue) offsets, with ellipses at one and two deviations",
         ),
-        report.plot(plots.rose(clouds), "Directions of true (orange) and found (blue) offsets"),
+        pages.plot(plots.rose(clouds), "Directions of true (orange) and found (blue) offsets"),
     ]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Optional
 
 import numpy as np
 
@@ -41,3 +42,24 @@ class FitPrior(Request[Gaussian]):
     service, parallel = "review.service", True
     offsets: np.ndarray
     weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class FitGuide(Request[tuple[np.ndarray, np.ndarray]]):
+    """The `mean` and `spread` of the `Guide` that controls with these (n, 2) offsets gave a run."""
+
+    service, parallel = "review.service", True
+    offsets: np.ndarray
+
+
+@dataclass(frozen=True)
+class FitOutline(Request[Optional[bytes]]):
+    """An outline with its sides moved onto the roof's edges; None if they are there already.
+
+    Shapes are WKB in the imagery's CRS. Sides along one of the `neighbours` stay where they are.
+    """
+
+    service, parallel = "review.service", True
+    patch: Patch
+    shape: bytes
+    neighbours: tuple[bytes, ...]

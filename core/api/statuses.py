@@ -20,7 +20,7 @@ class Status(str, enum.Enum):
     GONE = "gone"
     ADDED = "added"  # drawn, traced, or split off another
     MERGED = "merged"  # now part of another
-    UNSURE = "unsure"  # a person looked, and could not tell
+    CANT_TELL = "cant_tell"  # a person looked, and the imagery does not settle it
 
     @property
     def code(self) -> int:
@@ -32,7 +32,7 @@ OPEN = (Status.REVIEW, *SURE)  # judged by Align, but not by a person
 PLACED = (Status.ACCEPTED, Status.MANUAL)  # by a person
 REMOVED = (Status.GONE, Status.MERGED)
 # Decided, but in a way that says nothing of where the neighbours belong.
-SET_ASIDE = (Status.REJECTED, Status.ADDED, Status.UNSURE, *REMOVED)
+SET_ASIDE = (Status.REJECTED, Status.ADDED, Status.CANT_TELL, *REMOVED)
 DECIDED = (*PLACED, *SET_ASIDE)
 
 

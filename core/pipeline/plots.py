@@ -19,6 +19,9 @@ _MOST_DOTS = 1000  # of each cloud
 _FEW_DOTS = 300  # which are drawn larger
 _PETALS = 24
 _BARS = 20
+_MAP_CELLS, _MAP_CELL = 30, 20  # along a map's longer side, and the side of each in the drawing
+_SMALLEST_CELL, _SHORTEST_ARROW = 5.0, 0.1  # metres
+_BARB = np.exp(0.45j)  # its turn from the shaft
 
 
 def scatter(
@@ -61,6 +64,45 @@ def histogram(values: np.ndarray, top: float, colour: str, ink: str = "black") -
         bar = np.array([(left, 0), (right, 0), (right, height), (left, height)])
         marks.append(_polygon(_RADIUS * (2 * bar - 1), colour))
     return _svg(marks, ink)
+
+
+def shift_map(places: np.ndarray, offsets: np.ndarray, colour: str, marks: Sequence[Cloud]) -> str:
+    """An arrow for the mean offset in each cell of a grid, with north up.
+
+    `places` are (n, 2) metres east and north of any point, and so are the dots of `marks`.
+    """
+    every = np.vstack([places, *(dots for dots, _ in marks)])
+    low, size = every.min(axis=0), np.ptp(every, axis=0)
+    cell = max(size.max() / _MAP_CELLS, _SMALLEST_CELL)
+    scale = _MAP_CELL / cell
+
+    def on_map(points: np.ndarray) -> np.ndarray:
+        return ((points - low) * [1, -1] + [0, size[1]]) @ [scale, 1j * scale]
+
+    cell_of = np.unique((places - low) // cell @ [1, 1j], return_inverse=True)[1].ravel()
+    sums = [np.bincount(cell_of, column) for column in np.hstack([places, offsets]).T]
+    means = np.transpose(sums / np.bincount(cell_of))
+    middles, arrows = on_map(means[:, :2]), means[:, 2:] @ [1, -1j]
+    usual = max(np.quantile(abs(arrows), 0.9), _SHORTEST_ARROW)
+    arrows *= _MAP_CELL / usual
+    heads, barbs = middles + arrows / 2, arrows / 3
+    corners = [heads - arrows, heads, heads - barbs * _BARB, heads, heads - barbs / _BARB]
+    path = "".join(
+        "M" + " ".join(f"{z.real:.1f},{z.imag:.1f}" for z in arrow)
+        for arrow in np.transpose(corners)
+    )
+    parts = [f'<path d="{path}" fill="none" stroke="{colour}" stroke-linecap="round"/>']
+    for dots, fill in marks:
+        shown = on_map(dots[:: len(dots) // _MOST_DOTS + 1])
+        circles = (f'<circle cx="{z.real:.0f}" cy="{z.imag:.0f}" r="3"/>' for z in shown)
+        parts.append(f'<g fill="{fill}">{"".join(circles)}</g>')
+    key = f"North is up. The area is {size[0]:,.0f} m wide. A long arrow is about {usual:.1f} m."
+    width, height = _MAP_CELL * (_MAP_CELLS + 2), size[1] * scale + 3 * _MAP_CELL
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{-_MAP_CELL} {-_MAP_CELL} {width} '
+        f'{height:.0f}">{"".join(parts)}'
+        f'<text y="{height - 1.3 * _MAP_CELL:.0f}" font-size="11">{key}</text></svg>'
+    )
 
 
 def _petal_shares(offsets: np.ndarray) -> np.ndarray:

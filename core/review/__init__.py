@@ -1,1 +1,1 @@
-"""The methods behind the review: snapping a dropped building, and the layer's prior."""
+"""The methods behind the review: snapping, fitting an outline to edges, and a layer's offsets."""

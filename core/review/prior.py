@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..api.review import FitPrior, Gaussian
+from ..align import controls
+from ..api.review import FitGuide, FitPrior, Gaussian
 from ..engine.job import Job
 
 _ROUNDS = 8
@@ -21,3 +22,7 @@ def fit_prior(request: FitPrior, job: Job) -> Gaussian:
         mean = np.average(offsets, axis=0, weights=weights)
         covariance = np.cov(offsets.T, aweights=weights, bias=True) + _LEAST_VARIANCE * np.eye(2)
     return Gaussian(mean, covariance)
+
+
+def fit_guide(request: FitGuide, job: Job) -> tuple[np.ndarray, np.ndarray]:
+    return controls.fit_prior(request.offsets)

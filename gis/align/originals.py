@@ -84,7 +84,7 @@ class Originals:
         stored = list(map(self._stored, self.column(features, fields.ORIGINAL)))
         then = originals.signatures_in(stored)
         for row in np.flatnonzero(np.isnan(then[:, 0])).tolist():
-            then[row] = signatures([_geometry(stored[row].wkb)])  # it may be curved
+            then[row] = signatures([from_wkb(stored[row].wkb)])  # it may be curved
         return now, originals.plausible(then, now)
 
     def outlines(self, features: Sequence[QgsFeature]) -> list[QgsGeometry | None]:
@@ -99,7 +99,7 @@ class Originals:
             if status in (None, Status.ADDED) or (reshaped[row] and not wkb):
                 shape = None
             elif np.isfinite(then[row, 0]) and wkb:
-                shape = _geometry(wkb)
+                shape = from_wkb(wkb)
             elif np.isfinite(then[row, 0] + now[row, 0]):
                 shape.translate(*(then - now)[row, CENTRE])
             elif offsets[row].any() and not shape.isEmpty():
@@ -132,7 +132,7 @@ class Originals:
         if stored.crs not in self._transforms:
             source = QgsCoordinateReferenceSystem(stored.crs)
             self._transforms[stored.crs] = QgsCoordinateTransform(source, self._crs, self._context)
-        transform, shape = self._transforms[stored.crs], _geometry(stored.wkb)
+        transform, shape = self._transforms[stored.crs], from_wkb(stored.wkb)
         if transform.isShortCircuited():
             return stored
         try:
@@ -150,7 +150,7 @@ def signatures(shapes: Iterable[QgsGeometry]) -> Signatures:
     return signatures_of([shape.asWkb().data() for shape in straight])
 
 
-def _geometry(wkb: bytes | None) -> QgsGeometry:
+def from_wkb(wkb: bytes | None) -> QgsGeometry:
     shape = QgsGeometry()
     if wkb:
         shape.fromWkb(wkb)

@@ -1,70 +1,42 @@
-"""Moving the original layer's features to where the review put them."""
+"""Making the original layer what the review made of it."""
 
 from __future__ import annotations
 
-import collections
-import functools
-import math
-from contextlib import closing
-from dataclasses import dataclass, field
-from typing import Any, Callable
-
 from qgis.core import (
-    NULL,
     QgsCoordinateTransformContext,
-    QgsFeature,
-    QgsFeatureRequest,
     QgsFeedback,
     QgsGeometry,
-    QgsSpatialIndex,
+    QgsVariantUtils,
     QgsVectorLayer,
-    QgsVectorLayerFeatureSource,
     QgsWkbTypes,
 )
 
 from ...core.api import fields
 from ...core.api.errors import InputError
+from ...core.api.statuses import Status
+from ...core.pipeline.align.signatures import digests_of
+from ..align.originals import signatures
 from ..align.record import record_of
-from ..engine import check_cancelled
+from ..align.schema import new_field
 from ..footprints import Footprints
-from ..ground import ground_of
-from ..review.edits import ensure, refuse_read_only, undo_step
-from .choice import Choice, request_for
+from ..output.crs import full_wkt, same_crs
+from ..review.edits import (
+    Change,
+    as_type_of,
+    covers_most_of,
+    ensure,
+    features_by_id,
+    refuse_read_only,
+    undo_step,
+    write_changes,
+)
+from ..review.keeper import Keeper
+from .choice import Choice, chosen
+from .matching import Match, Matcher, Member, read_members, spatial_index
+from .plan import ApplyPlan, ForGone, GonePolicy
+from .walls import beside_strangers, joined_to
 
-# Metres by which a shape may differ and still be the same: the error of undoing an offset.
-_SAME, _SAME_PER_METRE = 0.002, 0.0005
-_TOUCHING, _SHORTEST_WALL = 0.1, 0.5  # metres, as Align has them
-
-
-@dataclass(frozen=True)
-class Move:
-    """One feature of the result. `unit` is a metre in the layer's CRS."""
-
-    feature: QgsFeature
-    offset: tuple[float, float]
-    before: QgsGeometry
-    unit: float
-
-    @property
-    def tolerance(self) -> float:
-        return (_SAME + _SAME_PER_METRE * math.hypot(*self.offset)) * self.unit
-
-
-@dataclass
-class Plan:
-    """
-    Attributes:
-        moves: each original feature as it was read, with its new geometry.
-        refused: ids in the result whose original was reshaped, moved or deleted since the run.
-        held: ids in the result that stay because they share a wall with one of those.
-        cut_off: ids in the result that stay because their terrace is not all in the result.
-    """
-
-    moves: list[tuple[QgsFeature, QgsGeometry]] = field(default_factory=list)
-    refused: list[int] = field(default_factory=list)
-    held: list[int] = field(default_factory=list)
-    cut_off: list[int] = field(default_factory=list)
-    in_place: int = 0
+_REMEMBERED_OUTLINES = 20  # of each building; their digests fit a Shapefile's field
 
 
 class Application:
@@ -75,23 +47,18 @@ class Application:
         result: QgsVectorLayer,
         original: QgsVectorLayer,
         context: QgsCoordinateTransformContext,
-        choice: Choice = Choice.CONFIRMED,
+        choice: Choice = Choice.TRUSTED,
+        gone: GonePolicy | None = None,
     ) -> None:
-        if not fields.is_result(result.fields().names()) or fields.is_result(
-            original.fields().names()
-        ):
-            raise InputError("Choose a result of Align, and the layer that it was made from.")
-        if original.crs() != result.crs():
-            raise InputError(
-                f"{original.name()} and {result.name()} differ in CRS, so the one was not made "
-                "from the other; choose the original layer."
-            )
+        refuse_mismatch(result, original)
         refuse_read_only(original)
-        self._original, self._originals = original, Footprints(original, context)
-        self._keyed = bool(original.primaryKeyAttributes())
-        self._result = QgsVectorLayerFeatureSource(result)
-        self._request = request_for(choice, result.fields())
-        self._ground = ground_of(result.crs(), context)
+        self._result_layer, self._result = result, Footprints(result, context)
+        self._layer, self._original = original, Footprints(original, context)
+        self._choice, self._gone = choice, gone or GonePolicy()
+        self._flag = self._flag_value() if self._gone.action is ForGone.FLAG else None
+        self._keys = [original.fields().at(at).name() for at in original.primaryKeyAttributes()]
+        self._result_keys = [result.fields().at(at).name() for at in result.primaryKeyAttributes()]
+        self._holds_parts = QgsWkbTypes.isMultiType(original.wkbType()) or not original.wkbType()
         record = record_of(result)
         self._keeps_walls = record is None or record.options.keep_walls
         self._unfiltered = None
@@ -99,160 +66,193 @@ class Application:
             whole = original.clone()
             whole.setSubsetString("")
             self._unfiltered = Footprints(whole, context)
-        self._shared = [n for n in original.fields().names() if n in result.fields().names()]
 
-    def plan(self, feedback: QgsFeedback | None = None) -> Plan:
-        by_id = {f.id(): f for batch in self._originals.batches(feedback) for f in batch}
-        by_key = {str(self._originals.source_id(f)): f for f in by_id.values()}
-        by_place: QgsSpatialIndex | None = None
-        plan, matched, refused = Plan(), [], []
-        for move in self._moves(self._request, feedback):
-            if not any(move.offset):
-                continue
-            key = move.feature[fields.SOURCE_ID]
-            if self._keyed and key not in (None, NULL):
-                candidates = [by_key[str(key)]] if str(key) in by_key else []
-            else:
-                # Without a key, ids are row numbers, which change as rows are deleted or sorted.
-                by_place = by_place or _index(list(by_id.values()))
-                area = move.before.boundingBox()
-                area.combineExtentWith(move.feature.geometry().boundingBox())
-                candidates = [by_id[fid] for fid in by_place.intersects(area) if fid in by_id]
-                candidates.sort(key=functools.partial(self._unlikeness, move.feature))
-            target = _first_like(candidates, move.before, move.tolerance)
-            if target is not None and by_id.pop(target.id(), None) is not None:
-                matched.append((move, target))
-            elif _first_like(candidates, move.feature.geometry(), move.tolerance) is not None:
+    def plan(self, feedback: QgsFeedback | None = None) -> ApplyPlan:
+        members = read_members(self._result.batches(feedback), self._result.originals)
+        features = chosen(self._choice, [member.feature for member in members], self._result.fields)
+        wanted = {feature.id() for feature in features}
+        matcher = Matcher(self._original, bool(self._keys), self._result, feedback)
+        matches = matcher.match(members)
+        parents = {m.key: m for m in members if m.key is not None and m.status is not Status.ADDED}
+        plan, refused, merged = ApplyPlan(for_gone=self._gone.action), [], []
+        for member, match in matches.items():
+            if member.status is Status.MERGED:
+                merged.append(member)
+            elif member.status is Status.GONE and self._gone.action is not ForGone.LEAVE:
+                if match.is_ours:
+                    plan.gone[member] = match.target
+                elif match.target is not None:
+                    refused.append(member)
+            elif member.id not in wanted and not _must_return(member, match):
+                plan.left[member.status] += 1
+            elif match.in_place or (member.status is Status.UNCHANGED and not match.is_ours):
                 plan.in_place += 1
+            elif not self._fits(member.shape):
+                raise InputError(
+                    f"Building {member.id} has several parts, which {self._original.name} cannot "
+                    "hold; split it in the result."
+                )
+            elif match.is_ours:
+                plan.moves[member] = match.target
+            elif member.status is Status.ADDED and not _is_drawn_already(member, matcher):
+                parent = parents.get(member.key or "")
+                plan.inserts[member] = self._attributes(member, parent, matches)
             else:
-                refused.append(move)
-        movable = [move for move, _ in matched]
-        held = _joined_to(refused, movable)
-        cut_off = _joined_to(self._beside_strangers(movable, by_id, feedback), movable) - held
-        plan.refused = [move.feature.id() for move in refused]
-        plan.held, plan.cut_off, staying = sorted(held), sorted(cut_off), held | cut_off
-        plan.moves = [
-            (t, m.feature.geometry()) for m, t in matched if m.feature.id() not in staying
-        ]
+                refused.append(member)
+
+        if self._unfiltered is not None:
+            matcher = Matcher(self._unfiltered, bool(self._keys), self._result, feedback)
+            matcher.match(members)
+        plan.strangers = len(matcher.unclaimed)
+        self._hold_back(plan, refused, _survivors(merged, members), matches, matcher)
         return plan
 
-    def apply(self, plan: Plan) -> None:
+    def apply(self, plan: ApplyPlan) -> None:
         """One undo step in the original's edit buffer. Saving is left to the analyst."""
-        layer, planned = self._original, {target.id(): target for target, _ in plan.moves}
-        if not planned:
+        layer, flags = self._layer, plan.for_gone is ForGone.FLAG
+        if plan.is_empty:
             return
-        request = QgsFeatureRequest().setFilterFids(list(planned)).setNoAttributes()
-        still_there = sum(
-            now.geometry().asWkb() == planned[now.id()].geometry().asWkb()
-            for now in layer.getFeatures(request)
-        )
-        if still_there < len(planned):
-            raise InputError(f"{layer.name()} changed while it was being checked; apply again.")
-        with undo_step(layer, f"Align {len(planned):,} buildings"):
-            for target, geometry in plan.moves:
-                # True keeps fields whose default applies on update from being written too.
-                ensure(layer.changeGeometry(target.id(), geometry, True), layer)
+        targets = [*plan.moves.values(), *plan.merged.values(), *plan.gone.values()]
+        found = features_by_id(layer, (target.id() for target in targets))
+        for target in targets:
+            now = found.get(target.id())
+            if now is None or now.geometry().asWkb() != target.geometry().asWkb():
+                raise InputError(f"{layer.name()} changed while it was being checked; apply again.")
+        flag = {self._gone.field: self._flag} if flags else {}
+        changes = [
+            *(Change(t.id(), {}, as_type_of(layer, m.shape)) for m, t in plan.moves.items()),
+            *(
+                Change(None, values, as_type_of(layer, m.shape))
+                for m, values in plan.inserts.items()
+            ),
+            *(Change(target.id(), deletes=True) for target in plan.merged.values()),
+            *(Change(target.id(), flag, deletes=not flags) for target in plan.gone.values()),
+        ]
+        with undo_step(layer, f"Update {len(changes):,} buildings"):
+            if flags and plan.gone and layer.fields().lookupField(self._gone.field) < 0:
+                ensure(layer.addAttribute(new_field(self._gone.field, str)), layer)
+            write_changes(layer, changes)
+        self._remember([*plan.moves, *plan.inserts])
 
-    def _moves(self, request: QgsFeatureRequest, feedback: QgsFeedback | None) -> list[Move]:
-        with closing(self._result.getFeatures(request)) as chosen:
-            features, moves = list(chosen), []
-        for feature in features:
-            check_cancelled(feedback)
-            offset = feature[fields.DX] or 0.0, feature[fields.DY] or 0.0
-            before = QgsGeometry(feature.geometry())
-            if not before.isEmpty():
-                corner = before.vertexAt(0)
-                way = offset if any(offset) else (1.0, 0.0)
-                x, y = self._ground.to_units(corner.x(), corner.y(), *way)
-                if any(offset):
-                    before.translate(-x, -y)
-                moves.append(Move(feature, offset, before, math.hypot(x, y) / math.hypot(*way)))
-        return moves
+    def _hold_back(
+        self,
+        plan: ApplyPlan,
+        refused: list[Member],
+        survivors: dict[Member, Member | None],
+        matches: dict[Member, Match],
+        matcher: Matcher,
+    ) -> None:
+        """A terrace, a split and a merge are applied whole or not at all."""
+        blocked = [m for m in survivors if not matches[m].is_ours and matches[m].target is not None]
+        changing = [*plan.moves, *plan.inserts]
+        held = {member for member in changing if member in map(survivors.get, blocked)}
+        held |= joined_to([*refused, *held], changing)
+        cut_off = set()
+        if self._keeps_walls:
+            cut_off = joined_to(beside_strangers(plan.moves, matcher), changing) - held
+        plan.refused = [member.id for member in (*refused, *blocked)]
+        plan.held, plan.cut_off = (sorted(m.id for m in some) for some in (held, cut_off))
+        for member in held | cut_off:
+            plan.moves.pop(member, None)
+            plan.inserts.pop(member, None)
+        for member, survivor in survivors.items():
+            covered = survivor in plan.moves or survivor in plan.inserts
+            if matches[member].is_ours and (covered or (survivor and matches[survivor].in_place)):
+                plan.merged[member] = matches[member].target
+            elif matches[member].is_ours:
+                plan.left[member.status] += 1
 
-    def _beside_strangers(
-        self, moves: list[Move], staying: dict[int, QgsFeature], feedback: QgsFeedback | None
-    ) -> list[Move]:
-        """Those that share a wall with a building that the result lacks, as when a selection or a
-        filter cut a terrace. Buildings that the result holds apart were parted on purpose."""
-        if not self._keeps_walls or not moves:
-            return []
-        if self._unfiltered is not None:
-            staying = {f.id(): f for batch in self._unfiltered.batches(feedback) for f in batch}
-        by_place, walls = _index(list(staying.values())), []
-        for move in moves:
-            check_cancelled(feedback)
-            near = by_place.intersects(move.before.boundingBox().buffered(_TOUCHING * move.unit))
-            walls += [(move, staying[fid]) for fid in near if _share_wall(move, staying[fid])]
-        is_known = self._membership(feedback) if walls else None
-        return [move for move, neighbour in walls if is_known and not is_known(neighbour)]
+    def _attributes(
+        self, added: Member, parent: Member | None, matches: dict[Member, Match]
+    ) -> dict[str, object]:
+        """A part has its building's values in the original, but for those that it was given."""
+        names, given = self._original.fields.names(), added.feature.attributeMap()
+        whole = matches[parent].target if parent else None
+        values = {} if whole is None else {n: whole[n] for n in names if n not in self._keys}
+        inherited = parent.feature.attributeMap() if parent else {}
+        for at, name in fields.own_columns(names).items():
+            is_own = name not in inherited or given[name] != inherited[name] or whole is None
+            if name in given and name not in self._result_keys and is_own:
+                values[names[at]] = given[name]
+        return {name: value for name, value in values.items() if not QgsVariantUtils.isNull(value)}
 
-    def _membership(self, feedback: QgsFeedback | None) -> Callable[[QgsFeature], bool]:
-        """Whether a feature of the original is in the result, with whatever status."""
-        members = self._moves(QgsFeatureRequest(), feedback)
-        keys = {str(move.feature[fields.SOURCE_ID]) for move in members} if self._keyed else set()
-        by_place = QgsSpatialIndex()
-        for number, move in enumerate(members):
-            by_place.addFeature(number, move.before.boundingBox())
+    def _fits(self, shape: QgsGeometry) -> bool:
+        return self._holds_parts or shape.constGet().partCount() <= 1
 
-        def is_known(feature: QgsFeature) -> bool:
-            near = (members[n] for n in by_place.intersects(feature.geometry().boundingBox()))
-            return str(self._originals.source_id(feature)) in keys or any(
-                _first_like([feature], move.before, move.tolerance) is not None for move in near
+    def _flag_value(self) -> object:
+        layer_fields, policy = self._layer.fields(), self._gone
+        index = layer_fields.lookupField(policy.field)
+        if not policy.field or index in self._layer.primaryKeyAttributes():
+            raise InputError("Name a field for the gone buildings that is not the layer's key.")
+        try:
+            return (
+                policy.value
+                if index < 0
+                else layer_fields.at(index).convertCompatible(policy.value)
             )
+        except ValueError:
+            raise InputError(
+                f"{policy.field} cannot hold {policy.value}; give another value."
+            ) from None
 
-        return is_known
+    def _remember(self, members: list[Member]) -> None:
+        """Note the outlines in the result, so that the next Apply knows them for its own.
 
-    def _unlikeness(self, moved: QgsFeature, original: QgsFeature) -> tuple[int, bool]:
-        """Tells apart features that were drawn on top of each other."""
-        differing = sum(original[name] != moved[name] for name in self._shared)
-        return differing, original.id() != moved[fields.SOURCE_ID]
-
-
-def _index(features: list[QgsFeature]) -> QgsSpatialIndex:
-    index = QgsSpatialIndex()
-    for feature in features:
-        index.addFeature(feature)
-    return index
-
-
-def _first_like(
-    features: list[QgsFeature], shape: QgsGeometry, tolerance: float
-) -> QgsFeature | None:
-    """Formats differ in where a ring starts and which way it runs, so neither counts."""
-    for feature in features:
-        geometry = feature.geometry()
-        if 0 <= geometry.hausdorffDistance(shape) <= tolerance and _zm(geometry) == _zm(shape):
-            return feature
-    return None
-
-
-def _zm(geometry: QgsGeometry) -> set[Any]:
-    kind = geometry.wkbType()
-    if not (QgsWkbTypes.hasZ(kind) or QgsWkbTypes.hasM(kind)):
-        return set()
-    return {(repr(vertex.z()), repr(vertex.m())) for vertex in geometry.vertices()}
+        They go past the edit buffer where they can: this is nothing to undo or to discard.
+        """
+        layer = self._result_layer
+        index = layer.dataProvider().fields().lookupField(fields.APPLIED)
+        if index < 0 or layer.readOnly():
+            return
+        texts = {
+            member.id: " ".join(
+                list(dict.fromkeys([digest, *member.applied]))[:_REMEMBERED_OUTLINES]
+            )
+            for member, digest in zip(members, digests_of(signatures(m.shape for m in members)))
+        }
+        buffer = layer.editBuffer()
+        unsaved = [fid for fid in texts if buffer is not None and buffer.isFeatureAdded(fid)]
+        if unsaved:
+            Keeper.of(layer).write(
+                "Apply", [Change(i, {fields.APPLIED: texts.pop(i)}) for i in unsaved]
+            )
+        layer.dataProvider().changeAttributeValues({i: {index: text} for i, text in texts.items()})
 
 
-def _share_wall(move: Move, neighbour: QgsFeature) -> bool:
-    own, other = (QgsGeometry(s.constGet().boundary()) for s in (move.before, neighbour.geometry()))
-    alongside = own.intersection(other.buffer(_TOUCHING * move.unit, 2))
-    return alongside.length() >= _SHORTEST_WALL * move.unit
+def refuse_mismatch(result: QgsVectorLayer, original: QgsVectorLayer) -> None:
+    if not fields.is_result(result.fields().names()) or fields.is_result(original.fields().names()):
+        raise InputError("Choose a result of Align, and the layer that it was made from.")
+    if result.subsetString():
+        raise InputError(f"{result.name()} is filtered, so part of it is hidden; clear its filter.")
+    middle = original.extent().center()
+    if not same_crs(full_wkt(original.crs()), full_wkt(result.crs()), (middle.x(), middle.y())):
+        raise InputError(
+            f"{original.name()} and {result.name()} differ in CRS, so the one was not made "
+            "from the other; choose the original layer."
+        )
 
 
-def _joined_to(staying: list[Move], others: list[Move]) -> set[int]:
-    """The ids of those `others` that moved as one with a building that stays, and touch it."""
-    alike = collections.defaultdict(list)
-    for move in others:
-        alike[move.offset].append(move)
-    held, frontier, indexes = set(), list(staying), {}
-    by_id = {move.feature.id(): move for move in others}
-    while frontier:
-        move = frontier.pop()
-        if move.offset not in indexes:
-            indexes[move.offset] = _index([other.feature for other in alike[move.offset]])
-        shape, reach = move.feature.geometry(), _TOUCHING * move.unit
-        for fid in indexes[move.offset].intersects(shape.boundingBox().buffered(reach)):
-            if fid not in held and shape.distance(by_id[fid].feature.geometry()) <= reach:
-                held.add(fid)
-                frontier.append(by_id[fid])
-    return held
+def _must_return(member: Member, match: Match) -> bool:
+    """Its shift was rejected after an earlier Apply had made it."""
+    is_back = member.status is Status.REJECTED and not any(member.offset)
+    return is_back and match.is_ours and not match.in_place
+
+
+def _is_drawn_already(added: Member, matcher: Matcher) -> bool:
+    """By somebody else, or by an earlier Apply and then changed."""
+    near = matcher.unclaimed_near(added.shape.boundingBox())
+    return any(covers_most_of(feature.geometry(), added.shape) for feature in near)
+
+
+def _survivors(merged: list[Member], members: list[Member]) -> dict[Member, Member | None]:
+    """For each merged building the one that has taken its place, if one still does."""
+    drawn = {
+        member.id: member
+        for member in (members if merged else ())
+        if member.status is Status.ADDED or (member.status is Status.MANUAL and member.reshaped)
+    }
+    index, survivors = spatial_index(member.feature for member in drawn.values()), {}
+    for member in merged:
+        near = (drawn[fid] for fid in index.intersects(member.shape.boundingBox()))
+        survivors[member] = next((m for m in near if covers_most_of(m.shape, member.shape)), None)
+    return survivors

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import enum
 
-from qgis.core import QgsExpression, QgsFeatureRequest, QgsFields
+from qgis.core import QgsFeature, QgsFields
 
 from ...core.api import fields
-from ...core.api.statuses import PLACED, Status
+from ...core.api.statuses import PLACED, REMOVED, SURE, How, Status
 
 
 class Choice(enum.Enum):
+    STANDING = "All but the gone and merged"
     ALL = "All"
-    STANDING = "All but those that are gone"
-    TRUSTED = "Confirmed, or passed by Align"
+    TRUSTED = "Confirmed, aligned or unchanged"
     CONFIRMED = "Confirmed by a person"
 
 
-_STATUSES: dict[Choice, list[Status]] = {
-    Choice.STANDING: [status for status in Status if status is not Status.GONE],
-    Choice.TRUSTED: [*PLACED, Status.ALIGNED, Status.UNCHANGED],
-    Choice.CONFIRMED: list(PLACED),
-}
+_BY_A_PERSON = (*PLACED, Status.ADDED)
 
 
 def is_located(layer_fields: QgsFields) -> bool:
@@ -30,15 +26,26 @@ def is_located(layer_fields: QgsFields) -> bool:
 
 
 def choices_for(layer_fields: QgsFields) -> list[Choice]:
+    """The first is the usual one."""
     if fields.is_result(layer_fields.names()):
         return list(Choice)
     return [Choice.ALL, Choice.CONFIRMED] if is_located(layer_fields) else [Choice.ALL]
 
 
-def request_for(choice: Choice, layer_fields: QgsFields) -> QgsFeatureRequest:
+def chosen(choice: Choice, features: list[QgsFeature], layer_fields: QgsFields) -> list[QgsFeature]:
+    """Features of Align's result must have come through `Originals.noticing`."""
     if choice is Choice.ALL:
-        return QgsFeatureRequest()
+        return features
     if is_located(layer_fields):
-        return QgsFeatureRequest().setFilterExpression("rp_verdict = 'accepted'")
-    names = ", ".join(QgsExpression.quotedString(status.value) for status in _STATUSES[choice])
-    return QgsFeatureRequest().setFilterExpression(f"{fields.STATUS} IN ({names})")
+        return [feature for feature in features if feature["rp_verdict"] == "accepted"]
+    if choice is Choice.STANDING:
+        return [feature for feature in features if feature[fields.STATUS] not in REMOVED]
+    if choice is Choice.TRUSTED:
+        return [feature for feature in features if feature[fields.STATUS] in (*_BY_A_PERSON, *SURE)]
+    recorded = fields.has_history(layer_fields.names())
+    return [
+        feature
+        for feature in features
+        if feature[fields.STATUS] in _BY_A_PERSON
+        and not (recorded and feature[fields.HOW] == How.BULK.value)
+    ]

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
+from typing import Callable
 
 import numpy as np
+from qgis.core import QgsFeature, QgsGeometry
 
-from ...core.api.statuses import Status
+from ...core.api import fields
+from ...core.api.errors import InputError
+from ...core.api.statuses import DECIDED, PLACED, REASONS, STATUSES, How, Status
+from ...core.pipeline.ground import Ground
+from .edits import Change
 from .ledger import States
+from .stamps import NO_STAMP, stamp
 
 TITLES = {
     Status.ACCEPTED: "Accept building",
-    Status.MANUAL: "Place building",
-    Status.REJECTED: "Put building back",
+    Status.MANUAL: "Correct building",
+    Status.REJECTED: "Reject the shift",
     Status.GONE: "Mark building as gone",
+    Status.CANT_TELL: "Can't tell",
 }
+_TAKEN_BACK = (Status.REJECTED, Status.GONE)  # these return to the original outline
 
 
 @dataclass(frozen=True)
@@ -31,26 +41,103 @@ class Decision:
     offset: np.ndarray | None = None
     snap: bool = False
     alone: bool = False
+    note: str = ""
 
 
 @dataclass(frozen=True)
 class Edit:
-    """New states for rows of the ledger as it was at `revision`. The first `own` were asked for."""
+    """New states for rows of the ledger as it was at `revision`. The first `own` were asked for.
+
+    Attributes:
+        regroups: afterwards, other buildings may be joined by walls.
+        shapes: by row, outlines that do not follow from the offsets.
+        values: by row, further fields.
+    """
 
     title: str
     rows: np.ndarray
     states: States
     own: int
     revision: int
-    detaches: bool = False
+    regroups: bool = False
+    how: How = How.SINGLE
+    shapes: dict[int, QgsGeometry] = field(default_factory=dict)
+    values: dict[int, dict[str, object]] = field(default_factory=dict)
 
 
 def decided(states: States, status: Status, offset: np.ndarray | None = None) -> States:
-    """What `states` become. A building that is put back or gone returns to where it first stood."""
+    """What `states` become. An added building stays added, wherever it is put."""
     offsets, confidence = states.offsets.copy(), states.confidence.copy()
-    if status is Status.MANUAL:
-        offsets[:], confidence[:] = offset, 1
-    elif status is not Status.ACCEPTED:
-        offsets[:] = 0
     codes = np.full(len(states), status.code, np.uint8)
-    return States(offsets, confidence, codes, np.zeros_like(codes))
+    if status is Status.MANUAL:
+        offsets[:], confidence[:] = offsets if offset is None else offset, 1
+    elif status in _TAKEN_BACK:
+        offsets[:] = 0
+    if status in PLACED:
+        codes[states.has(Status.ADDED)] = Status.ADDED.code
+    stays = status in (Status.ACCEPTED, Status.CANT_TELL)
+    return States(
+        offsets, confidence, np.where(stays, states.fit, np.nan), codes, np.zeros_like(codes)
+    )
+
+
+def changes_for(
+    edit: Edit,
+    old: States,
+    features: list[QgsFeature],
+    originals_of: Callable[[list[QgsFeature]], list[QgsGeometry | None]],
+    ground: Ground,
+) -> list[Change]:
+    """`old` and `features` go with the edit's rows."""
+    new, record = edit.states, stamp(edit.how)
+    shapes = _translated(features, new.offsets - old.offsets, new.offsets, ground)
+    taken_back = new.has(*_TAKEN_BACK)
+    deleted = taken_back & old.has(Status.ADDED)
+    returning = np.flatnonzero(taken_back & ~deleted).tolist()
+    for at, original in zip(returning, originals_of([features[at] for at in returning])):
+        if original is None and new.has(Status.REJECTED)[at]:
+            raise InputError(
+                "This Shapefile had no room for the building's original outline; "
+                "add the original layer to the project first."
+            )
+        shapes[at] = original or shapes[at]
+
+    by_a_person = (new.has(*DECIDED) | new.marked_wrong).tolist()
+    changes = []
+    for at, (row, values) in enumerate(zip(edit.rows.tolist(), _field_values(new))):
+        if at < edit.own:
+            values.update(record if by_a_person[at] else NO_STAMP)
+        values.update(edit.values.get(row, {}))
+        changes.append(
+            Change(features[at].id(), values, edit.shapes.get(row, shapes[at]), deleted[at])
+        )
+    return changes
+
+
+def _translated(
+    features: list[QgsFeature], moves: np.ndarray, offsets: np.ndarray, ground: Ground
+) -> list[QgsGeometry | None]:
+    """None for those that stay."""
+    shapes: list[QgsGeometry | None] = [None] * len(features)
+    # One shift in the layer's units for a whole group keeps its shared vertices identical.
+    shifts: dict[tuple[float, ...], tuple[float, float]] = {}
+    for at in np.flatnonzero(moves.any(axis=1)).tolist():
+        shape, group = features[at].geometry(), (*moves[at], *offsets[at])
+        if group not in shifts:
+            corner = shape.vertexAt(0)
+            shifts[group] = ground.to_units(corner.x(), corner.y(), *moves[at])
+        shape.translate(*shifts[group])
+        shapes[at] = shape
+    return shapes
+
+
+def _field_values(states: States) -> list[dict[str, object]]:
+    columns = {
+        fields.DX: states.offsets[:, 0].tolist(),
+        fields.DY: states.offsets[:, 1].tolist(),
+        fields.CONFIDENCE: states.confidence.tolist(),
+        fields.FIT: [None if math.isnan(fit) else fit for fit in states.fit.tolist()],
+        fields.STATUS: [STATUSES[code].value for code in states.status.tolist()],
+        fields.REASON: [REASONS[code].value or None for code in states.reason.tolist()],
+    }
+    return [dict(zip(columns, values)) for values in zip(*columns.values())]

@@ -3,16 +3,30 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
-from qgis.core import NULL, QgsFeatureRequest, QgsVectorDataProvider, QgsVectorLayer
+from qgis.core import (
+    NULL,
+    QgsFeature,
+    QgsFeatureRequest,
+    QgsGeometry,
+    QgsVectorDataProvider,
+    QgsVectorLayer,
+    QgsVectorLayerUtils,
+)
 
-from ...core.api import fields
 from ...core.api.errors import InputError, RoofPinError
-from ...core.api.statuses import REASONS, STATUSES
-from ...core.pipeline.ground import Ground
-from .ledger import States
+
+
+@dataclass
+class Change:
+    """What becomes of one feature, or without an `id`, a new one. `values` go by field name."""
+
+    id: int | None
+    values: dict[str, object] = field(default_factory=dict)
+    shape: QgsGeometry | None = None
+    deletes: bool = False
 
 
 def refuse_read_only(layer: QgsVectorLayer) -> None:
@@ -51,39 +65,62 @@ def save_edits(layer: QgsVectorLayer) -> None:
         )
 
 
-def write_states(
-    layer: QgsVectorLayer, ground: Ground, ids: np.ndarray, old: States, new: States
+def features_by_id(
+    source: QgsVectorLayer | QgsVectorDataProvider, ids: Iterable[int]
+) -> dict[int, QgsFeature]:
+    """Those that exist."""
+    request = QgsFeatureRequest().setFilterFids(list(ids))
+    return {feature.id(): feature for feature in source.getFeatures(request)}
+
+
+def write_changes(layer: QgsVectorLayer, changes: Sequence[Change]) -> list[int]:
+    """Write what differs, within an undo step. Gives the id of each change's feature.
+
+    Fields whose default applies on update are not touched, nor are names that the layer lacks.
+    """
+    features = features_by_id(layer, (one.id for one in changes if one.id is not None))
+    index_of = {name: layer.fields().lookupField(name) for one in changes for name in one.values}
+    ids = []
+    for change in changes:
+        values = {index_of[name]: value for name, value in change.values.items()}
+        values.pop(-1, None)
+        if change.id is None:
+            ids.append(_add(layer, change.shape, values))
+            continue
+        ensure(change.id in features, layer)
+        if change.deletes:
+            ensure(layer.deleteFeature(change.id), layer)
+        else:
+            _update(layer, features[change.id], change.shape, values)
+        ids.append(change.id)
+    return ids
+
+
+def _add(layer: QgsVectorLayer, shape: QgsGeometry | None, values: dict[int, object]) -> int:
+    """Fields without a value get their defaults, and the key is left to the layer."""
+    feature = QgsVectorLayerUtils.createFeature(
+        layer, shape or QgsGeometry(), values, layer.createExpressionContext()
+    )
+    ensure(layer.addFeature(feature), layer)
+    return feature.id()
+
+
+def _update(
+    layer: QgsVectorLayer, feature: QgsFeature, shape: QgsGeometry | None, values: dict[int, object]
 ) -> None:
-    """Move features to their new offsets, and set the fields that differ."""
-    moves = np.hstack([new.offsets - old.offsets, new.offsets])
-    moved = moves[:, :2].any(axis=1)
-    move_of = dict(zip(ids[moved].tolist(), map(tuple, moves[moved].tolist())))
-    # One shift in the layer's units for a whole group keeps its shared vertices identical.
-    shifts: dict[tuple[float, ...], tuple[float, float]] = {}
-    request = QgsFeatureRequest().setFilterFids(list(move_of)).setNoAttributes()
-    for feature in list(layer.getFeatures(request)):
-        geometry, move = feature.geometry(), move_of[feature.id()]
-        if move not in shifts:
-            corner = geometry.vertexAt(0)
-            shifts[move] = ground.to_units(corner.x(), corner.y(), *move[:2])
-        geometry.translate(*shifts[move])
-        ensure(layer.changeGeometry(feature.id(), geometry), layer)
-
-    after = _field_values(new)
-    for name, before in _field_values(old).items():
-        index = layer.fields().lookupField(name)
-        for fid, was, value in zip(ids.tolist(), before, after[name]):
-            if value != was:
-                values = [NULL if one == "" else one for one in (value, was)]
-                ensure(layer.changeAttributeValue(fid, index, *values), layer)
+    if shape is not None and shape.asWkb() != feature.geometry().asWkb():
+        ensure(layer.changeGeometry(feature.id(), shape, True), layer)
+    for index, value in values.items():
+        new, old = (NULL if one is None else one for one in (value, feature.attribute(index)))
+        if new != old:
+            ensure(layer.changeAttributeValue(feature.id(), index, new, old, True), layer)
 
 
-def _field_values(states: States) -> dict[str, list[float] | list[str]]:
-    statuses = dict(enumerate(status.value for status in STATUSES))
-    return {
-        fields.DX: states.offsets[:, 0].tolist(),
-        fields.DY: states.offsets[:, 1].tolist(),
-        fields.CONFIDENCE: states.confidence.tolist(),
-        fields.STATUS: [statuses.get(code, "") for code in states.status.tolist()],
-        fields.REASON: [REASONS[code].value for code in states.reason.tolist()],
-    }
+def as_type_of(layer: QgsVectorLayer, shape: QgsGeometry, height: float = 0) -> QgsGeometry:
+    """Single or multiple, and with Z and M, as the layer has them, unless that cuts it up."""
+    parts = shape.coerceToType(layer.wkbType(), height)
+    return parts[0] if len(parts) == 1 else shape
+
+
+def covers_most_of(shape: QgsGeometry, other: QgsGeometry) -> bool:
+    return shape.intersection(other).area() > other.area() / 2

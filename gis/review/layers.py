@@ -8,19 +8,25 @@ from typing import Callable
 
 import numpy as np
 from qgis.core import (
+    QgsFeature,
     QgsFeedback,
+    QgsGeometry,
     QgsMapLayer,
     QgsProcessingUtils,
     QgsProject,
     QgsRasterLayer,
+    QgsRectangle,
     QgsVectorLayer,
 )
 
 from ...core.api.align import Solution
 from ...core.api.statuses import Status
 from ...core.pipeline.align.options import Options
+from ...core.pipeline.align.originals import room_in
 from ...core.pipeline.align.record import KEY, LayerReference, RunRecord
 from ...core.pipeline.align.result import Result
+from ...core.pipeline.align.signatures import BOUNDS, alike
+from ..align.originals import Originals, signatures
 from ..align.record import record_of, reference_to
 from ..align.result import write_result
 from ..align.schema import result_fields
@@ -51,6 +57,23 @@ def imagery_of(result: QgsVectorLayer, project: QgsProject) -> QgsRasterLayer | 
 def original_of(result: QgsVectorLayer, project: QgsProject) -> QgsVectorLayer | None:
     record = record_of(result)
     return find_layer(record.footprints, QgsVectorLayer, project) if record else None
+
+
+def true_originals(
+    result: QgsVectorLayer, features: list[QgsFeature], originals: Originals, project: QgsProject
+) -> list[QgsGeometry | None]:
+    """As `Originals.outlines`. What a Shapefile had no room for is sought in the original layer."""
+    outlines = originals.outlines(features)
+    missing = [at for at, outline in enumerate(outlines) if outline is None]
+    layer = original_of(result, project) if missing and room_in(result.source()) else None
+    if layer is None:
+        return outlines
+    for at, wanted in zip(missing, originals.signatures([features[at] for at in missing])[1]):
+        if np.isfinite(wanted[0]):
+            shapes = [one.geometry() for one in layer.getFeatures(QgsRectangle(*wanted[BOUNDS]))]
+            same = alike(signatures(shapes), wanted, originals.ground)
+            outlines[at] = shapes[same.argmax()] if same.any() else None
+    return outlines
 
 
 def add_imagery(result: QgsVectorLayer, project: QgsProject) -> QgsRasterLayer | None:

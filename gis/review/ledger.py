@@ -4,81 +4,156 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
-from qgis.core import NULL, QgsFeature, QgsFeatureRequest, QgsFeedback, QgsFields, QgsRectangle
+from qgis.core import QgsFeature, QgsFeatureRequest, QgsFields, QgsRectangle
 
 from ...core.api import fields
 from ...core.api.rows import Rows
 from ...core.api.statuses import (
     DECIDED,
     NO_STATUS,
+    OPEN,
+    SURE,
+    Reason,
     Status,
     WithStatus,
     reason_code,
-    status_code,
 )
+from ...core.pipeline.align.originals import Findings
+from ...core.pipeline.align.signatures import BOUNDS
 from ...core.pipeline.ground import Ground
-from ..engine import check_cancelled
-
-_FIELDS = (fields.DX, fields.DY, fields.CONFIDENCE, fields.STATUS, fields.REASON)
+from ..align.originals import NEEDED, Originals
 
 
 @dataclass(frozen=True)
 class States(Rows, WithStatus):
-    """What the `rp_` fields hold; `status` and `reason` are indices into STATUSES and REASONS."""
+    """What the `rp_` fields hold; `status` and `reason` are indices into STATUSES and REASONS.
+
+    `fit` is NaN where Align has not judged the outline as it lies.
+    """
 
     offsets: np.ndarray
     confidence: np.ndarray
+    fit: np.ndarray
     status: np.ndarray
     reason: np.ndarray
 
+    @property
+    def on_control(self) -> np.ndarray:
+        """Align is certain only of what it has put on one of the run's controls."""
+        return self.has(*SURE) & (self.confidence == 1)
+
+    @property
+    def marked_wrong(self) -> np.ndarray:
+        return self.has(Status.REVIEW) & (self.reason == Reason.MARKED_WRONG.code)
+
+    @property
+    def is_aligns(self) -> np.ndarray:
+        """Those on which no person has had a say, so that Align may change its mind."""
+        return ~(self.has(*DECIDED) | self.on_control | self.marked_wrong)
+
 
 @dataclass(frozen=True)
-class Ledger:
-    """A row for each feature that has a geometry, by ascending id.
+class Lines(Rows):
+    """Features as the ledger takes them in.
 
     Attributes:
-        centres: (n, 2) in the layer's CRS.
-        to_ground: (n, 2, 2), from that CRS to metres.
-        positions: (n, 3) Earth-centred metres, as they were when the layer was read.
+        bounds: (n, 4) in the layer's CRS.
+        reshaped: (n,), true where the outline is no mere translation of the original.
+        unrecorded: (n,), true where the state tells of an edit that the fields do not.
     """
 
     ids: np.ndarray
-    states: States
-    centres: np.ndarray
-    to_ground: np.ndarray
-    positions: np.ndarray
+    offsets: np.ndarray
+    confidence: np.ndarray
+    fit: np.ndarray
+    status: np.ndarray
+    reason: np.ndarray
+    bounds: np.ndarray
+    reshaped: np.ndarray
+    unrecorded: np.ndarray
 
     @classmethod
-    def read(
-        cls,
-        features: Iterable[QgsFeature],
-        layer_fields: QgsFields,
-        ground: Ground,
-        feedback: QgsFeedback | None,
-    ) -> Ledger:
-        ids, states, centres = _tabulate(features, layer_fields, feedback)
-        order = np.argsort(ids)
-        return cls(ids[order], states[order], centres[order], *ground.survey(centres[order]))
+    def read(cls, batches: Iterable[list[QgsFeature]], originals: Originals) -> Lines:
+        """Of the features that have a polygon."""
 
-    def reread(
-        self, ids: set[int], features: Iterable[QgsFeature], layer_fields: QgsFields
-    ) -> None:
-        """Take in edits. Those of `ids` that are not among `features` have been deleted."""
-        self.states.status[self.rows_of(list(ids))] = NO_STATUS
-        found, states, centres = _tabulate(features, layer_fields, None)
-        known, rows = np.isin(found, self.ids), self.rows_of(found)
-        self.states[rows], self.centres[rows] = states[known], centres[known]
+        def lines(batch: list[QgsFeature], found: Findings) -> Lines:
+            return cls(
+                np.array([feature.id() for feature in batch], np.int64),
+                found.offsets,
+                np.nan_to_num(np.array(originals.column(batch, fields.CONFIDENCE), float)),
+                np.array(originals.column(batch, fields.FIT), float),
+                found.status,
+                np.array(list(map(reason_code, originals.column(batch, fields.REASON))), np.uint8),
+                found.signatures[:, BOUNDS],
+                found.reshaped,
+                found.edited,
+            )
+
+        every = cls.concatenate([lines(*one) for one in originals.noticing(chain([[]], batches))])
+        return every[np.isfinite(every.bounds[:, 0])]
+
+    @property
+    def states(self) -> States:
+        return States(self.offsets, self.confidence, self.fit, self.status, self.reason)
+
+
+class Ledger:
+    """A row for each feature that has a polygon. Rows are added, but never taken out or moved.
+
+    Attributes:
+        to_ground: (n, 2, 2), from the layer's CRS to metres.
+        positions: (n, 3) Earth-centred metres, as they were when each row was added.
+    """
+
+    def __init__(self, lines: Lines, ground: Ground) -> None:
+        self._ground = ground
+        self.lines = lines[np.argsort(lines.ids)]
+        self.to_ground, self.positions = ground.survey(self.centres)
+        self._by_id = np.arange(len(lines))
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self.lines.ids
+
+    @property
+    def states(self) -> States:
+        return self.lines.states
+
+    @property
+    def centres(self) -> np.ndarray:
+        """(n, 2) in the layer's CRS."""
+        return _middles(self.lines.bounds)
+
+    def update(self, ids: set[int], lines: Lines) -> None:
+        """Take in edits. Those of `ids` that are not among `lines` have been deleted."""
+        self.lines.status[self.rows_of(list(ids))] = NO_STATUS
+        known = np.isin(lines.ids, self.ids)
+        self.lines[self.rows_of(lines.ids)] = lines[known]
+        if not known.all():
+            to_ground, positions = self._ground.survey(_middles(lines.bounds[~known]))
+            self.to_ground = np.concatenate([self.to_ground, to_ground])
+            self.positions = np.concatenate([self.positions, positions])
+            self.lines = Lines.concatenate([self.lines, lines[~known]])
+            self._by_id = np.argsort(self.ids)
 
     def rows_of(self, ids: np.ndarray | list[int]) -> np.ndarray:
         """In the same order, without the ids that have no row."""
-        rows = np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
-        return rows[self.ids[rows] == ids]
+        by_id = self._by_id  # which another thread may replace, together with longer arrays
+        known = self.ids[: len(by_id)]
+        rows = by_id[np.searchsorted(known, ids, sorter=by_id).clip(max=len(by_id) - 1)]
+        return rows[known[rows] == ids]
 
     def rows_within(self, area: QgsRectangle) -> np.ndarray:
+        """Those whose bounds reach into an area."""
         low, high = (area.xMinimum(), area.yMinimum()), (area.xMaximum(), area.yMaximum())
-        inside = ((self.centres >= low) & (self.centres <= high)).all(axis=1)
+        bounds = self.lines.bounds
+        inside = ((bounds[:, 2:] >= low) & (bounds[:, :2] <= high)).all(axis=1)
         return np.flatnonzero(inside & (self.states.status != NO_STATUS))
 
     def distances(self, row: int) -> np.ndarray:
@@ -92,12 +167,18 @@ class Ledger:
         # Quickly narrowed by one number first, since `among` may be a whole city.
         among = among[np.isin(states.offsets[among, 0], states.offsets[rows, 0])]
         both = states[np.concatenate([rows, among])]
-        keys = np.column_stack([both.offsets, both.confidence, both.status])
+        status = np.where(both.has(Status.ADDED), Status.MANUAL.code, both.status)  # split parts
+        keys = np.column_stack([both.offsets, both.confidence, status])
         kinds = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
         return among[np.isin(kinds[len(rows) :], kinds[: len(rows)])]
 
     def to_units(self, rows: np.ndarray, metres: np.ndarray) -> np.ndarray:
         return np.linalg.solve(self.to_ground[rows], metres[..., None])[..., 0]
+
+    def open_rows(self, among: np.ndarray | None = None) -> np.ndarray:
+        """The buildings that nobody has decided."""
+        is_open = self.states.has(*OPEN)
+        return np.flatnonzero(is_open) if among is None else among[is_open[among]]
 
     def progress(self) -> tuple[int, int]:
         """How many buildings are left to review, and how many a person has decided."""
@@ -105,31 +186,9 @@ class Ledger:
 
 
 def state_request(layer_fields: QgsFields) -> QgsFeatureRequest:
-    return QgsFeatureRequest().setSubsetOfAttributes(list(_FIELDS), layer_fields)
+    names = [*NEEDED, fields.CONFIDENCE, fields.FIT, fields.REASON]
+    return QgsFeatureRequest().setSubsetOfAttributes(names, layer_fields)
 
 
-def _tabulate(
-    features: Iterable[QgsFeature], layer_fields: QgsFields, feedback: QgsFeedback | None
-) -> tuple[np.ndarray, States, np.ndarray]:
-    *number_at, status_at, reason_at = map(layer_fields.lookupField, _FIELDS)
-    ids, table = [], []
-    for feature in features:
-        check_cancelled(feedback)
-        geometry = feature.geometry()
-        if geometry.isEmpty():
-            continue
-        centre, values = geometry.boundingBox().center(), feature.attributes()
-        ids.append(feature.id())
-        table.append(
-            [
-                *(0 if values[at] in (None, NULL) else values[at] for at in number_at),
-                status_code(values[status_at]),
-                reason_code(values[reason_at]),
-                centre.x(),
-                centre.y(),
-            ]
-        )
-    columns = np.nan_to_num(np.array(table, float).reshape(-1, 7))
-    codes = columns[:, 3:5].astype(np.uint8)
-    states = States(columns[:, :2], columns[:, 2], codes[:, 0], codes[:, 1])
-    return np.array(ids, np.int64), states, columns[:, 5:]
+def _middles(bounds: np.ndarray) -> np.ndarray:
+    return (bounds[:, :2] + bounds[:, 2:]) / 2

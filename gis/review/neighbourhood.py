@@ -7,9 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.api.align import Solution
-from ...core.api.statuses import DECIDED, NO_STATUS, OPEN, PLACED, Status
+from ...core.api.review import FitGuide
+from ...core.api.statuses import NO_STATUS, OPEN, PLACED, Status
+from ...core.pipeline.align.guidance import model_guide
 from ...core.pipeline.align.layout import Layout, lay_out
 from ...core.pipeline.align.options import Options
+from ...core.pipeline.align.result import stored_confidence, stored_fit
 from ...core.pipeline.align.scene import Scene
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.reading import Reading
@@ -45,7 +48,7 @@ def whole_groups(
     work: Work,
 ) -> Reading:
     """The footprints with the `wanted` ids, and all that are joined to them."""
-    # Align leaves out what was put back or is gone, but here the analyst may think again.
+    # Align leaves out what was rejected or is gone, but here the analyst may think again.
     reading = replace(reading, status=np.full(len(reading.ids), NO_STATUS, np.uint8))
     kept = np.isin(reading.ids, wanted)
     if not kept.all():
@@ -63,13 +66,20 @@ class Neighbourhood:
         reading: Reading,
         imagery: Imagery,
         options: Options,
+        controls: np.ndarray,
         work: Work,
     ) -> None:
+        """`controls` are the (n, 2) offsets of all the buildings that the run's controls placed."""
         self._ledger, self._work = ledger, work
         # Only this method knows of other likely positions, and only buildings that move singly
         # can be corrected.
         options = replace(options, method="auto", move="each")
         self._scene = Scene(reading, imagery, options, work)
+        if options.model and self._scene.tiles:
+            self._scene.guide = model_guide(self._scene, work)
+        elif len(controls):
+            guide = self._scene.guide
+            guide.mean[:], guide.spread[:] = work.call(FitGuide(controls))
         self._scene.measure(work)
         self.layout: Layout = self._scene.layout
         self.rows = ledger.rows_of(reading.ids)
@@ -109,9 +119,13 @@ class Neighbourhood:
         return _states(self._solve(self._ledger.states[self.rows], group)[np.array([group])])
 
     def consequences(self, rows: np.ndarray, decided: States) -> tuple[np.ndarray, States]:
-        """The unreviewed rows that change once `rows` are `decided`, and their new states."""
-        states, group_of = self._ledger.states[self.rows], self.layout.group_of
-        own = np.flatnonzero(np.isin(self.rows, rows))
+        """The unreviewed rows that change once `rows` are `decided`, and their new states.
+
+        The run saw more than this neighbourhood, so its answers stand wherever the decision makes
+        no difference.
+        """
+        before, group_of = self._ledger.states[self.rows], self.layout.group_of
+        states, own = before[np.arange(len(before))], np.flatnonzero(np.isin(self.rows, rows))
         states[own] = decided[np.zeros(len(own), int)]
         group = self.group_of(rows[0])
         if group < 0:
@@ -120,19 +134,17 @@ class Neighbourhood:
         nearest = np.argsort(np.linalg.norm(positions - positions[group], axis=1))[
             : _CHANGEABLE_GROUPS + 1
         ]
-        open_groups = np.setdiff1d(nearest, group_of[states.has(*DECIDED)])
-        solved = _states(self._solve(states)[group_of])
+        open_groups = np.setdiff1d(nearest, group_of[~states.is_aligns])
+        without, solved = (_states(self._solve(one)[group_of]) for one in (before, states))
         changed = np.isin(group_of, open_groups) & solved.has(*OPEN)
-        news = differ(states, solved)
-        news |= abs(solved.confidence - states.confidence) > _NOTICEABLE_CONFIDENCE
-        changed &= np.isin(group_of, group_of[news])
+        changed &= np.isin(group_of, group_of[_news(states, solved) & _news(without, solved)])
         return self.rows[changed], solved[changed]
 
     def _solve(self, states: States, freed: int = -1) -> Solution:
         """A row for each group, given a state for each of `rows`. `freed` counts as undecided."""
         group_of, count = self.layout.group_of, len(self.layout.groups)
         fixed, standing = np.full((count, 2), np.nan), np.zeros(count, bool)
-        placed = states.has(*PLACED) & (group_of >= 0) & (group_of != freed)
+        placed = (states.has(*PLACED) | states.on_control) & (group_of >= 0) & (group_of != freed)
         fixed[group_of[placed]] = states.offsets[placed]
         counted = states.has(*OPEN, *PLACED, Status.NO_IMAGERY) | (group_of == freed)
         standing[group_of[counted & (group_of >= 0)]] = True
@@ -145,5 +157,10 @@ def differ(old: States, new: States) -> np.ndarray:
     return moved | (new.status != old.status) | (new.reason != old.reason)
 
 
+def _news(old: States, new: States) -> np.ndarray:
+    return differ(old, new) | (abs(new.confidence - old.confidence) > _NOTICEABLE_CONFIDENCE)
+
+
 def _states(solution: Solution) -> States:
-    return States(solution.offsets, solution.confidence.round(4), solution.status, solution.reason)
+    confidence, fit = stored_confidence(solution.confidence), stored_fit(solution.fit)
+    return States(solution.offsets, confidence, fit, solution.status, solution.reason)

@@ -8,12 +8,17 @@ from __future__ import annotations
 
 from concurrent.futures import Future
 from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
 from typing import Callable
 
 import numpy as np
 from qgis.core import (
     QgsCoordinateTransformContext,
+    QgsFeature,
     QgsFeedback,
+    QgsGeometry,
+    QgsProject,
     QgsRasterLayer,
     QgsVectorLayer,
     QgsVectorLayerFeatureSource,
@@ -22,27 +27,35 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 
 from ...core.api import fields
 from ...core.api.errors import InputError
-from ...core.api.statuses import OPEN, Status
+from ...core.api.statuses import STATUSES, How, Status
 from ...core.pipeline.align.options import Options
-from ...core.pipeline.imagery import Imagery
+from ...core.pipeline.align.originals import room_in
 from ...core.pipeline.reading import Reading
+from ..align.originals import Originals, edited_values
 from ..align.record import record_of
 from ..background import Feedback, Worker
 from ..engine import ENGINE, engine_work
-from ..footprints import Footprints
-from ..ground import ground_of
+from ..footprints import Footprints, batched
 from ..imagery import open_imagery
-from .decision import TITLES, Decision, Edit, decided
-from .edits import refuse_read_only, undo_step, write_states
-from .ledger import Ledger, States, state_request
-from .neighbourhood import Neighbourhood, differ, rows_around, whole_groups
+from .decision import TITLES, Decision, Edit, changes_for, decided
+from .edits import Change, as_type_of, features_by_id, refuse_read_only
+from .keeper import Keeper
+from .layers import true_originals
+from .ledger import Ledger, Lines, States, state_request
+from .migration import migrate
+from .neighbourhood import Neighbourhood, differ, whole_groups
 from .snap import snapped
-
-_KEPT_NEIGHBOURHOODS = 8
+from .stamps import stamp
+from .surveyor import Surveyor
 
 
 class Review(QObject):
-    """Use it on the layer's thread. Only `load` may run on another, and must come first."""
+    """Use it on the layer's thread. Only `load` may run on another, and must come first.
+
+    Attributes:
+        revision: counts the edits of the layer.
+        deciding: the thread on which `imagery` may be read.
+    """
 
     changed = pyqtSignal()  # the ledger has taken in edits, of whatever origin
     outdated = pyqtSignal()  # the layer has other features now: open a new review
@@ -51,35 +64,27 @@ class Review(QObject):
         self, layer: QgsVectorLayer, imagery: QgsRasterLayer, context: QgsCoordinateTransformContext
     ) -> None:
         super().__init__()
-        self._fields = layer.fields()
-        if not fields.is_result(self._fields.names()):
-            raise InputError(f"{layer.name()} is not a result of Align; align it first.")
-        if layer.subsetString():
-            raise InputError(
-                f"{layer.name()} is filtered, which would tear buildings from hidden neighbours; "
-                "clear its filter and narrow the queue instead."
-            )
-        refuse_read_only(layer)
+        _refuse_unusable(layer)
         record = record_of(layer)
-        self.layer, self._name, self._context = layer, layer.name(), context
+        migrate(layer)
+        self.layer, self.imagery_layer, self.context = layer, imagery, context
+        self._name, self._fields, self._keeper = layer.name(), layer.fields(), Keeper.of(layer)
         self.options = record.options if record else Options()
         # A run by another method, or by one shift, is not to be mixed with `auto` unasked.
         self.teaches = (self.options.method, self.options.move) == ("auto", "each")
-        self.ground = ground_of(layer.crs(), context)
+        if self.options.model and not Path(self.options.model).is_file():
+            self.options, self.teaches = replace(self.options, model=""), False
+        self.originals = Originals(self._fields, layer.crs(), context)
         self.ledger: Ledger
-        # Looking ahead must not hold up a decision, so each has its thread and its own imagery.
-        self._ahead_imagery, self._imagery = (
-            open_imagery(imagery, context),
-            open_imagery(imagery, context),
-        )
+        self.surveyor: Surveyor | None = None
+        self.imagery, self._ahead_imagery = (open_imagery(imagery, context) for _ in range(2))
         ENGINE.start()
-        self._ahead, self._deciding = Worker(), Worker()
+        self.deciding = Worker()
         self.feedback = Feedback()  # of all its work; cancelled when it closes
-        self._work = engine_work(self.feedback)
+        self.work = engine_work(self.feedback)
+        self.revision = 0
         self._source = QgsVectorLayerFeatureSource(layer)
-        self._neighbourhoods: dict[int, Future[Neighbourhood]] = {}
         self._edited: set[int] = set()
-        self._revision = 0
         self._writing = False
         self._catch_up_soon = QTimer(self, singleShot=True, interval=0, timeout=self.catch_up)
         self._listeners: list[tuple[pyqtSignal, Callable[..., None]]] = [
@@ -87,12 +92,12 @@ class Review(QObject):
             (layer.geometryChanged, self._note_edit),
             (layer.featureAdded, self._note_edit),
             (layer.featureDeleted, self._note_edit),
-            (layer.committedFeaturesAdded, self._note_renumbering),
             (layer.committedFeaturesRemoved, self._note_renumbering),
             (layer.attributeDeleted, self._note_renumbering),
             (layer.subsetStringChanged, self._note_renumbering),
             (layer.dataSourceChanged, self._note_renumbering),
             (layer.crsChanged, self._note_renumbering),
+            (self._keeper.grown, self._note_renumbering),
         ]
         for signal, slot in self._listeners:
             signal.connect(slot)
@@ -100,11 +105,14 @@ class Review(QObject):
     def load(self, feedback: QgsFeedback | None = None) -> Review:
         # QGIS crashes if a source is collected before an iterator that Cancel has left open.
         with closing(self._source.getFeatures(state_request(self._fields))) as features:
-            ledger = Ledger.read(features, self._fields, self.ground, feedback)
+            lines = Lines.read(batched(features, engine_work(feedback)), self.originals)
         self._source = None
-        if not len(ledger.ids):
+        if not len(lines):
             raise InputError(f"{self._name} has no buildings to review; choose another layer.")
-        self.ledger = ledger
+        self.ledger = Ledger(lines, self.originals.ground)
+        self.surveyor = Surveyor(
+            self.ledger, self._read, self._ahead_imagery, self.options, self.work
+        )
         return self
 
     def close(self) -> None:
@@ -113,141 +121,173 @@ class Review(QObject):
         self._listeners.clear()
         self._catch_up_soon.stop()
         self.feedback.cancel()
-        self._ahead.close()
-        self._deciding.close()
+        self.deciding.close()
+        if self.surveyor is not None:
+            self.surveyor.close()
 
     def catch_up(self) -> None:
         """Bring the ledger up to date with the layer."""
-        if self._edited and hasattr(self, "ledger"):
-            edited, self._edited, layer_fields = self._edited, set(), self.layer.fields()
-            request = state_request(layer_fields).setFilterFids(list(edited))
-            self.ledger.reread(edited, self.layer.getFeatures(request), layer_fields)
+        if self._edited and self.surveyor is not None:
+            edited, self._edited = self._edited, set()
+            request = state_request(self.layer.fields()).setFilterFids(list(edited))
+            batches = batched(self.layer.getFeatures(request), engine_work())
+            self.ledger.update(edited, Lines.read(batches, self.originals))
             self.changed.emit()
 
-    def look_at(self, row: int, then: int | None = None) -> Future[Neighbourhood]:
-        """Measure around a building and `then` around the next, and drop other waiting work."""
+    def record_outside_edits(self) -> int:
+        """Give what was edited without RoofPin its status in the layer too. How many there were."""
         self.catch_up()
-        for other, future in list(self._neighbourhoods.items()):
-            unwanted = other != row and future.cancel()
-            if unwanted or (future.done() and future.exception()):
-                del self._neighbourhoods[other]
-        wanted = self._neighbourhood(row)
-        if then is not None:
-            self._neighbourhood(then)
-        while len(self._neighbourhoods) > _KEPT_NEIGHBOURHOODS:
-            del self._neighbourhoods[next(iter(self._neighbourhoods))]
-        return wanted
+        lines = self.ledger.lines[self.ledger.lines.unrecorded]
+        changes = [
+            Change(fid, edited_values(STATUSES[status], offset))
+            for fid, status, offset in zip(lines.ids.tolist(), lines.status, lines.offsets)
+        ]
+        self._write("Record edits made elsewhere", changes)
+        return len(changes)
+
+    def features(self, rows: np.ndarray) -> list[QgsFeature]:
+        ids = self.ledger.ids[rows].tolist()
+        found = features_by_id(self.layer, ids)
+        return [found[fid] for fid in ids if fid in found]
+
+    def originals_of(self, features: list[QgsFeature]) -> list[QgsGeometry | None]:
+        return true_originals(self.layer, features, self.originals, QgsProject.instance())
+
+    def look_at(self, row: int, then: int | None = None) -> Future[Neighbourhood]:
+        return self._survey().look_at(row, then)
 
     def alternatives(self, row: int) -> Future[np.ndarray]:
-        around = self._around(row)
-        return self._deciding.submit(lambda: around.result().alternatives(row))
+        around = self._survey().around(row)
+        return self.deciding.submit(lambda: around.result().alternatives(row))
 
     def decide(self, decision: Decision) -> Future[Edit]:
         """The decision, for the building and those joined to it, with what it teaches."""
-        around = self._around(decision.row)
-        return self._deciding.submit(self._decide, decision, around, self._revision)
+        around = self._survey().around(decision.row)
+        return self.deciding.submit(self._decide, decision, around, self.revision)
 
     def align(self, row: int) -> Future[Edit]:
         """Align one building anew, and nothing else."""
-        around = self._around(row)
-        return self._deciding.submit(self._align, row, around, self._revision)
-
-    def open_rows(self, ids: list[int] | None = None, least_confidence: float = 0) -> np.ndarray:
-        """The unreviewed buildings among some features, from a confidence up."""
-        self.catch_up()
-        states = self.ledger.states
-        eligible = states.has(*OPEN) & (states.confidence >= least_confidence)
-        if ids is None:
-            return np.flatnonzero(eligible)
-        rows = self.ledger.rows_of(ids)
-        return rows[eligible[rows]]
+        around = self._survey().around(row)
+        return self.deciding.submit(self._align, row, around, self.revision)
 
     def decide_all(self, rows: np.ndarray, status: Status) -> Future[Edit]:
         """One decision for many buildings and those joined to them. It re-solves nothing."""
-        ledger, revision = self.ledger, self._revision
-        possible = ledger.in_same_state(rows, self.open_rows())
+        self.catch_up()
+        ledger, revision, keep_walls = self.ledger, self.revision, self.options.keep_walls
+        others = ledger.open_rows()
+        others = others[~ledger.states.marked_wrong[others] | np.isin(others, rows)]
+        possible = ledger.in_same_state(rows, others)
         reading = self._read(possible) if len(possible) > len(rows) else None
 
         def work() -> Edit:
             whole = rows
             if reading is not None:
-                whole = ledger.rows_of(self._whole_groups(reading, rows, self._imagery).ids)
-            states = decided(ledger.states[whole], status)
-            return Edit(f"{TITLES[status]} ({len(whole):,})", whole, states, len(whole), revision)
+                joined = whole_groups(
+                    reading, ledger.ids[rows], self.imagery, keep_walls, self.work
+                )
+                whole = ledger.rows_of(joined.ids)
+            title, states = (
+                f"{TITLES[status]} ({len(whole):,})",
+                decided(ledger.states[whole], status),
+            )
+            return Edit(title, whole, states, len(whole), revision, how=How.BULK)
 
-        return self._deciding.submit(work)
+        return self.deciding.submit(work)
+
+    def add(self, shape: QgsGeometry) -> int:
+        """A building that the footprints lack. Gives its row."""
+        values = {**edited_values(Status.ADDED, np.zeros(2)), **stamp(How.SINGLE)}
+        ids = self._write("Add building", [Change(None, values, as_type_of(self.layer, shape))])
+        self._survey().forget()
+        return int(self.ledger.rows_of(ids)[0])
 
     def write(self, edit: Edit) -> None:
-        if edit.revision != self._revision:
+        self._keeper.settle()
+        if edit.revision != self.revision:
             raise InputError(f"{self.layer.name()} was edited in the meantime; do that again.")
-        if not len(edit.rows):
-            return
-        ids, old = self.ledger.ids[edit.rows], self.ledger.states[edit.rows]
+        old, features = self.ledger.states[edit.rows], self.features(edit.rows)
+        changes = changes_for(edit, old, features, self.originals_of, self.originals.ground)
+        reshapes = edit.shapes or self.ledger.lines.reshaped[edit.rows].any()
+        if edit.shapes:  # in case a migration was cut short
+            for change, text in zip(
+                changes, self.originals.texts(features, room_in(self.layer.source()))
+            ):
+                change.values[fields.ORIGINAL] = text
+        self._write(edit.title, changes)
+        if edit.regroups or reshapes or any(change.deletes for change in changes):
+            self._survey().forget()
+
+    def _write(self, title: str, changes: list[Change]) -> list[int]:
         self._writing = True
         try:
-            with undo_step(self.layer, edit.title):
-                write_states(self.layer, self.ground, ids, old, edit.states)
+            ids = self._keeper.write(title, changes) if changes else []
         finally:
             self._writing = False
-        if edit.detaches:
-            self._neighbourhoods.clear()
         self.catch_up()
+        return ids
 
-    def _around(self, row: int) -> Future[Neighbourhood]:
+    def _survey(self) -> Surveyor:
         self.catch_up()
-        known = self._neighbourhoods.get(row)
-        return known if known and known.done() and not known.exception() else self.look_at(row)
-
-    def _neighbourhood(self, row: int) -> Future[Neighbourhood]:
-        future = self._neighbourhoods.pop(row, None)  # and put back last, as the newest
-        if future is None:
-            near, possible = rows_around(self.ledger, row)
-            future = self._ahead.submit(self._measure, self._read(possible), near)
-        self._neighbourhoods[row] = future
-        return future
+        if self.surveyor is None:
+            raise InputError(f"{self._name} is still being read; try again.")
+        return self.surveyor
 
     def _read(self, rows: np.ndarray) -> Reading:
         """On the layer's thread: a GeoPackage fails its other readers as editing starts."""
-        footprints = Footprints(self.layer, self._context, self.ledger.ids[rows].tolist())
-        return footprints.read(self._imagery.crs, engine_work())
-
-    def _whole_groups(self, reading: Reading, rows: np.ndarray, imagery: Imagery) -> Reading:
-        ids, keep_walls = self.ledger.ids[rows], self.options.keep_walls
-        return whole_groups(reading, ids, imagery, keep_walls, self._work)
-
-    def _measure(self, reading: Reading, rows: np.ndarray) -> Neighbourhood:
-        imagery = self._ahead_imagery
-        reading = self._whole_groups(reading, rows, imagery)
-        return Neighbourhood(self.ledger, reading, imagery, self.options, self._work)
+        footprints = Footprints(self.layer, self.context, self.ledger.ids[rows].tolist())
+        return footprints.read(self.imagery.crs, engine_work())
 
     def _decide(self, decision: Decision, measured: Future[Neighbourhood], revision: int) -> Edit:
         around, offset = measured.result(), decision.offset
         rows = np.array([decision.row]) if decision.alone else around.joined_to(decision.row)
+        if decision.status is Status.CANT_TELL and self._redrawn(rows):
+            raise InputError("Its outline was drawn by a person; reject that first, or keep it.")
         if decision.snap and offset is not None:
-            offset = snapped(around, rows, offset, self._imagery, self._work)
+            offset = snapped(around, rows, offset, self.imagery, self.work)
         states, own = decided(self.ledger.states[rows], decision.status, offset), len(rows)
+        note: dict[str, object] = {fields.NOTE: decision.note} if decision.note else {}
+        values = dict.fromkeys(rows.tolist(), note)
         if self.teaches:
             affected, resolved = around.consequences(rows, states)
             rows, states = np.concatenate([rows, affected]), States.concatenate([states, resolved])
-        return Edit(TITLES[decision.status], rows, states, own, revision, decision.alone)
+        title = TITLES[decision.status]
+        return Edit(title, rows, states, own, revision, decision.alone, values=values)
 
     def _align(self, row: int, measured: Future[Neighbourhood], revision: int) -> Edit:
         around = measured.result()
         estimate, rows = around.estimate(row), around.joined_to(row)
         if estimate is None:
-            raise InputError(f"{self._imagery.name} is blank here; choose imagery that covers it.")
+            raise InputError(f"{self.imagery.name} is blank here; choose imagery that covers it.")
         if not differ(self.ledger.states[np.array([row])], estimate)[0]:
             rows = rows[:0]
-        return Edit("Align building", rows, estimate[np.zeros(len(rows), int)], len(rows), revision)
+        states = estimate[np.zeros(len(rows), int)]
+        if self._redrawn(rows):  # the outline is still a person's
+            states = decided(self.ledger.states[rows], Status.MANUAL, estimate.offsets[0])
+        return Edit("Align building", rows, states, len(rows), revision)
+
+    def _redrawn(self, rows: np.ndarray) -> bool:
+        lines = self.ledger.lines[rows]
+        return bool((lines.reshaped | lines.states.has(Status.ADDED)).any())
 
     def _note_edit(self, fid: int, *_: object) -> None:
         if not self._edited:
             self._catch_up_soon.start()
         self._edited.add(fid)
-        self._revision += 1
-        if self._neighbourhoods and not self._writing:
-            self._neighbourhoods.clear()  # shapes, or who is joined to whom, may have changed
+        self.revision += 1
+        if self.surveyor is not None and not self._writing:
+            self.surveyor.forget()
 
     def _note_renumbering(self, *_: object) -> None:
-        self._revision += 1
+        self.revision += 1
         self.outdated.emit()
+
+
+def _refuse_unusable(layer: QgsVectorLayer) -> None:
+    if not fields.is_result(layer.fields().names()):
+        raise InputError(f"{layer.name()} is not a result of Align; align it first.")
+    if layer.subsetString():
+        raise InputError(
+            f"{layer.name()} is filtered, which would tear buildings from hidden neighbours; "
+            "clear its filter and narrow the queue instead."
+        )
+    refuse_read_only(layer)

@@ -16,7 +16,7 @@ from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QWidget
 
-from roofpin.core.api.statuses import Status
+from roofpin.core.api.statuses import OPEN, Status
 from roofpin.core.geometry import iou
 from roofpin.gis.align.style import style_by_status
 from roofpin.gis.review.queue import Queue
@@ -115,7 +115,7 @@ def repair(folder):
         roofs = shapes_of(answers, order, review.layer.crs())
         before.append(iou(shapes_of(review.layer, order), roofs))
         queue = Queue(ledger)
-        queue.with_passed = True
+        queue.statuses = OPEN
         while ledger.progress()[1] < int(BUDGET * len(order)):
             place(review, queue.advance(), roofs)
         fixed += ledger.progress()[1]

@@ -1,16 +1,21 @@
 """Run scenarios in the real QGIS under Xvfb: `launch.py align` runs `scenario_align.py`."""
 
+import contextlib
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+from support.postgis import running_postgis
+
 HERE = Path(__file__).resolve().parent
 TIME_LIMIT = 420
+WITH_POSTGIS = ("review_delivery",)  # from here, so that it outlives a QGIS that is killed
 
 
 def launch(name):
+    """QGIS is started again for as long as the scenario kills it on purpose."""
     folder = HERE.parents[1] / "build" / "gui" / name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
@@ -18,9 +23,17 @@ def launch(name):
     variables["QT_QPA_PLATFORM"] = "xcb"
     screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24", "timeout", str(TIME_LIMIT)]
     qgis = ["qgis", "--nologo", "--noversioncheck", "--code", str(HERE / "driver.py")]
-    with (folder / "qgis.log").open("w") as log:
-        subprocess.run(screen + qgis, env=variables, stderr=log, check=False)
-    verdict = folder / "verdict.txt"
+    verdict, killed, act = folder / "verdict.txt", folder / "killed.txt", "play"
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context((folder / "qgis.log").open("w"))
+        if name in WITH_POSTGIS:
+            variables["ROOFPIN_POSTGIS"] = stack.enter_context(running_postgis()).folder
+        while act:
+            killed.write_text("")
+            subprocess.run(
+                screen + qgis, env={**variables, "ROOFPIN_ACT": act}, stderr=log, check=False
+            )
+            act = killed.read_text()
     text = verdict.read_text() if verdict.exists() else "QGIS ended before the scenario did"
     print(f"{name}: {text} (screenshots and log in {folder})")
     return text == "passed"

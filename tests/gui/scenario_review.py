@@ -20,11 +20,15 @@ def play(analyst):
     sample = write_town(analyst.folder, missing=MISSING)
     analyst.align(sample.imagery, sample.footprints)
     analyst.screenshot("1-queue")
+    assert_it_fits(analyst.dock)
+    assert [layer.name() for layer in analyst.canvas.layers()] == ["Footprints aligned", "Imagery"]
+    hold_a_key(analyst)
     work_through_keys(analyst)
     work_with_the_mouse(analyst, sample.town)
     look_at_offsets(analyst)
 
-    before = snapshot(analyst.layer)
+    QTest.keyClick(analyst.bench.filters.order, Qt.Key.Key_End)
+    before, current = snapshot(analyst.layer), analyst.reviewer.queue.current
     project.setFileName(str(analyst.folder / "town.qgz"))
     analyst.press(Qt.Key.Key_S, Qt.KeyboardModifier.ControlModifier)
     assert not analyst.layer.isModified()
@@ -37,6 +41,8 @@ def play(analyst):
     analyst.wait_for_review()
     assert snapshot(analyst.layer) == before
     assert analyst.bench.queue_page.count.text() == left
+    assert analyst.reviewer.queue.current == current
+    assert analyst.bench.filters.order.currentText() == "Nearest next"
 
     decide_a_selection(analyst)
     while analyst.reviewer.status is not None:
@@ -47,8 +53,26 @@ def play(analyst):
 
     QgsApplication.setUITheme("Night Mapping")
     analyst.open_dock("Review")
-    analyst.bench.setCurrentWidget(analyst.bench.offsets_page)
+    analyst.bench.setCurrentWidget(analyst.bench.queue_page)
     analyst.screenshot("10-dark")
+    assert_it_fits(analyst.dock)
+
+
+def assert_it_fits(dock):
+    area = dock.widget()
+    assert (area.horizontalScrollBar().maximum(), area.verticalScrollBar().maximum()) == (0, 0)
+
+
+def hold_a_key(analyst):
+    """As a remote desktop sends it: as fresh presses."""
+    scale = analyst.canvas.scale()
+    analyst.press(Qt.Key.Key_A)
+    for _ in range(20):
+        QTest.keyClick(analyst.canvas, Qt.Key.Key_A)
+        QTest.qWait(30)
+    assert analyst.layer.undoStack().count() == 1
+    assert 0.95 < analyst.canvas.scale() / scale < 1.05
+    analyst.undo()
 
 
 def work_through_keys(analyst):
@@ -133,7 +157,7 @@ def look_at_offsets(analyst):
     analyst.iface.actionZoomToLayers().trigger()
     QTest.keyClick(page.arrows, Qt.Key.Key_Space)
     analyst.wait_until(page.caption.text)
-    assert re.match(r"Fitted prior: 5\.\d m towards [45]\d°", page.caption.text())
+    assert re.match(r"The usual shift is 5\.\d m towards [45]\d°", page.caption.text())
     assert page.scatter.picture.isValid()
     assert page.rose.picture.isValid()
     assert analyst.reviewer.overlay.field.size() > 50
@@ -146,7 +170,7 @@ def decide_a_selection(analyst):
     analyst.iface.actionSelect().trigger()
     analyst.layer.selectByIds(ledger.ids[chosen].tolist())
     for _ in range(2):
-        QTest.keyClick(page.scope, Qt.Key.Key_Down)
+        QTest.keyClick(analyst.bench.filters.scope, Qt.Key.Key_Down)
     assert page.count.text().startswith("2 left here")
     assert analyst.reviewer.queue.current in chosen
     assert analyst.dock.tool_button.isChecked()
@@ -158,7 +182,7 @@ def decide_a_selection(analyst):
     assert ledger.states.has(Status.GONE)[chosen].all()
     analyst.layer.removeSelection()
     analyst.bench.setCurrentWidget(page)
-    QTest.keyClick(page.scope, Qt.Key.Key_Home)
+    QTest.keyClick(analyst.bench.filters.scope, Qt.Key.Key_Home)
 
 
 def accept_the_rest(analyst):
@@ -179,8 +203,9 @@ def export_and_apply(analyst, sample):
     confirmed = np.isin(Result(analyst.layer)["rp_status"], ["accepted", "manual"])
     analyst.click(analyst.dock.export_button)
     dock = analyst.open_dock("Export")
+    dock.tabs.setCurrentWidget(dock.file_box)
     dock.file_box.format.setCurrentText("GeoJSON")
-    dock.file_box.features.setCurrentText("Confirmed by a person")
+    dock.file_box.features.setCurrentText("Confirmed, aligned or unchanged")
     analyst.click(dock.file_box.button)
     analyst.wait_until(dock.file_box.outcome.text)
     exported = Result(analyst.folder / "Footprints aligned export.geojson")
@@ -188,9 +213,8 @@ def export_and_apply(analyst, sample):
 
     original = QgsProject.instance().mapLayersByName("Footprints")[0]
     before = snapshot(original)
-    analyst.click(dock.apply_box.button)
-    analyst.wait_until(dock.apply_box.outcome.text)
     analyst.screenshot("9-export")
+    analyst.apply(dock)
     assert Result(original).iou(sample.town.roofs)[confirmed].mean() > 0.93
     assert snapshot(QgsVectorLayer(str(sample.footprints))) == before
     analyst.undo()

@@ -24,7 +24,7 @@ def play(analyst):
         project.clear,
     )
     for interrupt in interruptions:
-        for stage in (while_loading, while_deciding, while_showing_before):
+        for stage in (while_loading, while_deciding, while_showing_before, while_on_a_sheet):
             start(analyst, sample)
             stage(analyst)
             interrupt()
@@ -69,6 +69,7 @@ def while_loading(analyst):
 def while_deciding(analyst):
     analyst.wait_for_review()
     analyst.press(Qt.Key.Key_A)
+    analyst.wait_until(lambda: analyst.reviewer.framing.has_been_seen)
     QTest.keyClick(analyst.canvas, Qt.Key.Key_X)
     assert analyst.reviewer.is_busy
 
@@ -77,6 +78,11 @@ def while_showing_before(analyst):
     analyst.wait_for_review()
     analyst.bench.offsets_page.arrows.setChecked(True)
     analyst.press(Qt.Key.Key_F)
+
+
+def while_on_a_sheet(analyst):
+    analyst.wait_for_review()
+    analyst.press(Qt.Key.Key_V)
 
 
 def align_one_with_a_click(analyst, sample):
@@ -94,7 +100,6 @@ def align_one_with_a_click(analyst, sample):
 
 def while_applying(analyst):
     box = analyst.open_dock("Export").apply_box
-    box.with_passed.setChecked(True)
     analyst.click(box.button)
 
 

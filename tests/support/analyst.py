@@ -36,7 +36,7 @@ class Analyst:
     def messages(self):
         return [item.text() for item in self.iface.messageBar().items()]
 
-    def screenshot(self, name):
+    def screenshot(self, name, window=None):
         QTest.qWait(300)
         self.wait_until(lambda: not self.canvas.isDrawing())
-        self.iface.mainWindow().grab().save(str(self.folder / f"{name}.png"))
+        (window or self.iface.mainWindow()).grab().save(str(self.folder / f"{name}.png"))

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import psycopg2
+from osgeo import gdal
 from qgis.core import QgsDataSourceUri, QgsVectorLayer
 
 # PostgreSQL refuses to run as root. In a user namespace of its own, root has another number and
@@ -16,22 +17,29 @@ _NOT_AS_ROOT = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid(
 
 class Database:
     def __init__(self, folder):
-        self._folder = folder
+        self.folder = folder
 
     def execute(self, statement, values=None, user="owner"):
-        connection = psycopg2.connect(host=self._folder, dbname="postgres", user=user)
+        connection = psycopg2.connect(host=self.folder, dbname="postgres", user=user)
         with contextlib.closing(connection), connection, connection.cursor() as cursor:
             cursor.execute(statement, values)
             return cursor.fetchall() if cursor.description else None
 
     def address(self, table, user="owner"):
         """As Processing takes it for an output."""
-        connection = f"dbname='postgres' host={self._folder} port=5432 user='{user}'"
+        connection = f"dbname='postgres' host={self.folder} port=5432 user='{user}'"
         return f"""postgres://{connection} password='hunter2' table="public"."{table}" (geom)"""
+
+    def load(self, file, table):
+        """A copy of a file's layer, with the serial key `id`."""
+        options = ["GEOMETRY_NAME=geom", "FID=id", "OVERWRITE=YES"]
+        target = f"PG:dbname=postgres host={self.folder} user=owner"
+        gdal.VectorTranslate(target, str(file), layerName=table, layerCreationOptions=options)
+        return self.layer(table, "id")
 
     def layer(self, table, key, user="owner"):
         uri = QgsDataSourceUri()
-        uri.setConnection(self._folder, "5432", "postgres", user, "")
+        uri.setConnection(self.folder, "5432", "postgres", user, "")
         uri.setDataSource("public", table, "geom", "", key)
         layer = QgsVectorLayer(uri.uri(), table, "postgres")
         assert layer.isValid()

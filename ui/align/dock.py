@@ -7,17 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from qgis import processing
-from qgis.core import Qgis, QgsFeatureRequest, QgsProject, QgsVectorLayer
+from qgis.core import QgsFeatureRequest, QgsProject, QgsVectorLayer
+from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QMenu, QPushButton, QVBoxLayout, QWidget
 
 from ...core.api.errors import InputError, RoofPinError
 from ...core.pipeline.align.record import RunRecord
 from ...core.pipeline.align.summary import Summary
+from ...gis.align.extension import Extension
 from ...gis.align.run import LayerAlignment
 from ...gis.align.style import show_as_result
 from ...gis.footprints import Footprints
 from ...gis.output import refuse_replacing, unused_path, vector_file
-from ..dock import Dock, TaskBar, plain_label
+from ..dock import Dock, TaskBar, plain_label, saved_as
 from .form import Form
 
 _TOOLS = {
@@ -61,9 +63,12 @@ class AlignDock(Dock):
         self.task_bar.busy.connect(self.form.setDisabled)
         # A result must not land in the project that is opened next.
         QgsProject.instance().cleared.connect(self._start_afresh)
+        QgsProject.instance().layersAdded.connect(self.form.offer_results)
+        self.form.offer_results()
 
     def shut_down(self) -> None:
         QgsProject.instance().cleared.disconnect(self._start_afresh)
+        QgsProject.instance().layersAdded.disconnect(self.form.offer_results)
         super().shut_down()
 
     def _start_afresh(self) -> None:
@@ -73,6 +78,7 @@ class AlignDock(Dock):
 
     def _align(self) -> None:
         self._start_afresh()
+        self.withdraw_errors()
         form, context = self.form, QgsProject.instance().transformContext()
         layer, imagery = form.footprints.currentLayer(), form.imagery.currentLayer()
         try:
@@ -82,6 +88,10 @@ class AlignDock(Dock):
             controls = None if control_layer is None else Footprints(control_layer, context)
             chosen = self._chosen(layer)
             alignment = LayerAlignment(layer, imagery, form.options(), context, chosen, controls)
+            alignment.may_download = self.ask_from_task
+            if form.target.currentLayer() is not None:
+                self._extend(Extension(form.target.currentLayer(), layer, context), alignment)
+                return
             path = form.output_path() or unused_path(layer, f"{layer.name()} aligned", ".gpkg")
             for source in (layer, control_layer):
                 if source is not None:
@@ -89,12 +99,21 @@ class AlignDock(Dock):
         except RoofPinError as error:
             self.show_error(error)
             return
-        alignment.may_download = self.ask_from_task
         work = functools.partial(
             alignment.run, functools.partial(vector_file, path, context=context)
         )
         show = functools.partial(self._show_result, path, alignment.record)
         self.task_bar.follow(self.run_task("Aligning", work, show))
+
+    def _extend(self, extension: Extension, alignment: LayerAlignment) -> None:
+        def show(summary: Summary) -> None:
+            if not sip.isdeleted(extension.layer):
+                extension.append()
+                self._sum_up(extension.layer, summary, f"Added to {extension.layer.name()}.")
+
+        self.task_bar.follow(
+            self.run_task("Aligning", functools.partial(extension.run, alignment), show)
+        )
 
     def _open_tool(self, name: str) -> None:
         """Processing's own dialog, with this dock's imagery and the active layer filled in."""
@@ -116,13 +135,15 @@ class AlignDock(Dock):
     def _show_result(self, path: Path, record: RunRecord, outcome: tuple[str, Summary]) -> None:
         source, summary = outcome
         result = QgsVectorLayer(source, path.stem)
-        show_as_result(result, record)
         project = QgsProject.instance()
         project.layerTreeRoot().insertLayer(0, project.addMapLayer(result, False))
-        self.iface.setActiveLayer(result)
+        show_as_result(result, record)
         self.form.output.setFilePath("")  # so that the next run does not replace this result
-        self.summary.setText(f"{summary.text}.\nSaved as {path.name}.")
-        self.summary.setToolTip(str(path.parent))
-        self.review_button.setVisible(summary.to_review > 0)
+        self._sum_up(result, summary, saved_as(path))
+
+    def _sum_up(self, result: QgsVectorLayer, summary: Summary, whereabouts: str) -> None:
+        self.iface.setActiveLayer(result)
+        self.summary.setText(f"{summary.text}.\n{whereabouts}")
+        self.review_button.show()
         if summary.warning:
-            self.tell(summary.warning, Qgis.MessageLevel.Warning)
+            self.show_error(InputError(summary.warning))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import Qgis
+from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsFileWidget, QgsMapLayerComboBox
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
 from ...core.api.align import LARGEST_MAX_SHIFT
+from ...core.api.fields import is_result
 from ...core.pipeline.align.options import Options
 
 
@@ -66,6 +67,11 @@ class Form(QWidget):
         self.output.setFilter("GeoPackage (*.gpkg)")
         self.output.lineEdit().setPlaceholderText("A new GeoPackage")
 
+        self.target = layer_picker(Qgis.LayerFilter.PolygonLayer)
+        self.target.setAllowEmptyLayer(True, "A new result")
+        self.target.setLayer(None)
+        self.target.setToolTip("Or a result of these footprints, which gets those that it lacks")
+
         self.advanced = QgsCollapsibleGroupBox("Advanced")
         self.advanced.setCollapsed(True)
         more = QFormLayout(self.advanced)
@@ -81,8 +87,19 @@ class Form(QWidget):
         layout.addRow("Footprints", self.footprints)
         layout.addRow("Imagery", self.imagery)
         layout.addRow("Features", self.scope)
+        layout.addRow("Into", self.target)
         layout.addRow("Largest shift", self.max_shift)
         layout.addRow(self.advanced)
+
+    def offer_results(self) -> None:
+        """Of the project's layers, only results can be added to."""
+        layers = QgsProject.instance().mapLayers().values()
+        vectors = (layer for layer in layers if isinstance(layer, QgsVectorLayer))
+        chosen = self.target.currentLayer()
+        self.target.setExceptedLayerList(
+            [one for one in vectors if not is_result(one.fields().names())]
+        )
+        self.target.setLayer(chosen)
 
     def options(self) -> Options:
         return Options(

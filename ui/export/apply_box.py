@@ -3,89 +3,144 @@
 from __future__ import annotations
 
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QGroupBox, QPushButton
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtWidgets import (
+    QComboBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLineEdit,
+    QMessageBox,
+    QPushButton,
+    QWidget,
+)
 
 from ...core.api.errors import InputError, RoofPinError
-from ...core.api.fields import is_result
-from ...gis.export.apply import Application, Plan
+from ...gis.export.apply import Application
 from ...gis.export.choice import Choice
+from ...gis.export.plan import ApplyPlan, ForGone, GonePolicy
 from ...gis.review.layers import original_of
 from ..align.form import layer_picker
 from ..dock import Dock, Task, TaskBar, plain_label
 
 
-class ApplyBox(QGroupBox):
+class ApplyBox(QWidget):
+    """
+    Attributes:
+        question: the counts, while they wait for the analyst's yes.
+    """
+
     def __init__(self, dock: Dock, task_bar: TaskBar) -> None:
-        super().__init__("To the original layer")
+        super().__init__()
         self._dock, self._task_bar = dock, task_bar
         self._result: QgsVectorLayer | None = None
         self._task: Task | None = None
+        self.question: QMessageBox | None = None
         self.original = layer_picker(Qgis.LayerFilter.PolygonLayer)
         self.original.setAllowEmptyLayer(True)
-        self.with_passed = QCheckBox("Also those that Align passed")
-        self.with_passed.setToolTip("Otherwise only the buildings that a person accepted or placed")
-        self.button, self.outcome = QPushButton("Apply to the original layer"), plain_label()
+        self.features, self.gone = QComboBox(), QComboBox()
+        for box, choices in (
+            (self.features, (Choice.TRUSTED, Choice.CONFIRMED)),
+            (self.gone, ForGone),
+        ):
+            box.setSizeAdjustPolicy(
+                QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+            )
+            for choice in choices:
+                box.addItem(choice.value, choice)
+        self.flag_field, self.flag_value = QLineEdit(GonePolicy.field), QLineEdit(GonePolicy.value)
+        self.flag_field.setToolTip("A field of the original layer; it is added if there is none")
+        self._flag = QWidget()
+        flag = QHBoxLayout(self._flag)
+        flag.setContentsMargins(0, 0, 0, 0)
+        for widget in (self.flag_field, plain_label("="), self.flag_value):
+            flag.addWidget(widget)
+        self.button, self.outcome = QPushButton("Apply…"), plain_label()
         layout = QFormLayout(self)
         layout.addRow("Original", self.original)
-        for widget in (self.with_passed, self.button, self.outcome):
+        layout.addRow("Features", self.features)
+        layout.addRow("Gone", self.gone)
+        for widget in (self._flag, self.button, self.outcome):
             layout.addRow(widget)
         self.button.clicked.connect(self._check)
+        self.gone.currentIndexChanged.connect(self._show_flag)
+        self._show_flag()
 
     def set_result(self, result: QgsVectorLayer | None) -> None:
-        self._result = result if result is not None and is_result(result.fields().names()) else None
-        self.setVisible(self._result is not None)
+        self._result = result
         self.outcome.clear()
-        self.original.setLayer(original_of(result, QgsProject.instance()) if self._result else None)
+        self.original.setLayer(original_of(result, QgsProject.instance()) if result else None)
 
     def cancel(self) -> None:
         if self._task in self._dock.tasks:
             self._task.cancel()
+        if self.question is not None:
+            self.question.reject()
+
+    def _show_flag(self) -> None:
+        self._flag.setVisible(self.gone.currentData() is ForGone.FLAG)
 
     def _check(self) -> None:
-        result: QgsVectorLayer = self._result  # without one, this box is hidden
+        result: QgsVectorLayer = self._result  # without one, this box is out of reach
         project = QgsProject.instance()
-        choice = Choice.TRUSTED if self.with_passed.isChecked() else Choice.CONFIRMED
         original = self.original.currentLayer() or original_of(result, project)
+        gone = GonePolicy(
+            self.gone.currentData(), self.flag_field.text().strip(), self.flag_value.text()
+        )
         self.outcome.clear()
+        self._dock.withdraw_errors()
         try:
             if original is None:
                 raise InputError("Add the original layer to the project, and choose it here.")
-            application = Application(result, original, project.transformContext(), choice)
+            context, choice = project.transformContext(), self.features.currentData()
+            application = Application(result, original, context, choice, gone)
         except RoofPinError as error:
             self._dock.show_error(error)
             return
-
-        def apply(plan: Plan) -> None:
-            try:
-                application.apply(plan)
-            except RoofPinError as error:
-                self._dock.show_error(error)
-                return
-            if plan.refused or plan.cut_off:
-                result.selectByIds(plan.refused + plan.held + plan.cut_off)
-            if plan.moves:
-                self._dock.iface.setActiveLayer(original)  # so that Undo and Save act on it
-            self.outcome.setText(_describe(plan, original.name()))
-
-        self._task = self._dock.run_task("Matching features", application.plan, apply)
+        self._task = self._dock.run_task(
+            "Matching features",
+            application.plan,
+            lambda plan: self._ask(application, plan, original),
+        )
         self._task_bar.follow(self._task)
 
+    def _ask(self, application: Application, plan: ApplyPlan, original: QgsVectorLayer) -> None:
+        left = _listed("Left as they are:", plan.omissions())
+        if self._result is not None and (plan.refused or plan.cut_off):
+            self._result.selectByIds(plan.refused + plan.held + plan.cut_off)
+            left += "\nThose that had to be left out are selected in the result."
+        if plan.is_empty:
+            self.outcome.setText(f"There is nothing to apply.\n{left}")
+            return
 
-def _describe(plan: Plan, name: str) -> str:
-    sentences = []
-    if plan.moves:
-        sentences.append(f"Moved {len(plan.moves):,} in {name}; save its edits to keep that.")
-    if plan.in_place:
-        sentences.append(f"{plan.in_place:,} were already in place.")
-    if plan.refused:
-        joined = f", and {len(plan.held):,} joined to them" if plan.held else ""
-        sentences.append(
-            f"Left out {len(plan.refused):,} that changed since the run{joined}; "
-            "they are now selected in the result."
+        def answer(button: int) -> None:
+            self.question = None
+            if button == buttons.Apply:
+                self._apply(application, plan, original, left)
+
+        buttons = QMessageBox.StandardButton
+        text = (
+            f"{_listed(f'In {original.name()}, there will be:', plan.changes())}\n\n{left}".strip()
         )
-    if plan.cut_off:
-        sentences.append(
-            f"Left out {len(plan.cut_off):,} that share walls with buildings outside the result; "
-            "they are now selected in it. Align whole terraces to move them."
+        self.question = QMessageBox(
+            QMessageBox.Icon.Question, "Apply", text, buttons.Apply | buttons.Cancel, self
         )
-    return " ".join(sentences) or "Nothing to apply: no moved building is confirmed yet."
+        self.question.setTextFormat(Qt.TextFormat.PlainText)
+        self.question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.question.finished.connect(answer)
+        self.question.open()
+
+    def _apply(
+        self, application: Application, plan: ApplyPlan, original: QgsVectorLayer, left: str
+    ) -> None:
+        try:
+            application.apply(plan)
+        except RoofPinError as error:
+            self._dock.show_error(error)
+            return
+        self._dock.iface.setActiveLayer(original)  # so that Undo and Save act on it
+        done = _listed(f"Save the edits of {original.name()} to keep these:", plan.changes())
+        self.outcome.setText(f"{done}\n{left}".strip())
+
+
+def _listed(heading: str, lines: list[str]) -> str:
+    return "\n    ".join([heading, *lines]) if lines else ""

@@ -10,25 +10,28 @@ from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFormLayout,
-    QGroupBox,
     QLineEdit,
     QMessageBox,
     QPushButton,
+    QWidget,
 )
 
 from ...core.api.errors import InputError, RoofPinError
 from ...gis.export.choice import choices_for
 from ...gis.export.export import Export, formats
 from ...gis.output import unused_path
-from ..dock import Dock, TaskBar, plain_label
+from ..dock import Dock, TaskBar, plain_label, saved_as
 
 
-class FileBox(QGroupBox):
+class FileBox(QWidget):
     def __init__(self, dock: Dock, task_bar: TaskBar) -> None:
-        super().__init__("To a file")
+        super().__init__()
         self._dock, self._task_bar = dock, task_bar
         self._result: QgsVectorLayer | None = None
         self.format, self.features = QComboBox(), QComboBox()
+        self.features.setSizeAdjustPolicy(
+            QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
         for suffix, name in formats().items():
             self.format.addItem(name, suffix)
         self.file = QgsFileWidget()
@@ -89,6 +92,7 @@ class FileBox(QGroupBox):
         result, suffix = self._result, self.format.currentData()
         table = self.table.text().strip() if self.table.isEnabled() else ""
         self.outcome.clear()
+        self._dock.withdraw_errors()
         try:
             if result is None:
                 raise InputError("Add a result of Align or of Locate to the project first.")
@@ -109,9 +113,9 @@ class FileBox(QGroupBox):
             return
 
         def report(written: tuple[str, int]) -> None:
-            wrote = f"Wrote {written[1]:,} features to {path.name}."
-            self.outcome.setText(" ".join([wrote, *export.notes]))
-            self.outcome.setToolTip(str(path.parent))
+            self.outcome.setText(
+                " ".join([f"{written[1]:,} features.", saved_as(path), *export.notes])
+            )
 
         if self._may_replace(path, table or path.stem):
             self._task_bar.follow(self._dock.run_task("Exporting", export.run, report))

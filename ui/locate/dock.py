@@ -222,6 +222,7 @@ class LocateDock(Dock):
         self.view.show_accepted(self.results.clicks)
 
     def _click(self, x: float, y: float) -> None:
+        self.withdraw_errors()
         self.results.classes.dismiss()
         self._framing.zoom_back()
         self.search.locate((x, y))

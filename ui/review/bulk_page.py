@@ -31,14 +31,15 @@ class BulkPage(QWidget):
         threshold.addWidget(self.slider, 1)
         threshold.addWidget(self.percent)
         layout = QVBoxLayout(self)
-        layout.addWidget(plain_label("Unreviewed, and at least this sure"))
+        layout.addWidget(plain_label("Undecided, and at least this sure"))
         layout.addLayout(threshold)
         layout.addWidget(self.confident_button)
         layout.addWidget(self.doubtful)
         layout.addSpacing(12)
-        layout.addWidget(plain_label("Unreviewed and selected, with those that share their walls"))
+        layout.addWidget(plain_label("Undecided and selected, with their terraces"))
         layout.addWidget(self.selected_button)
         layout.addWidget(self.gone_button)
+        layout.addWidget(plain_label("These are recorded as decided in bulk, not as seen."))
         layout.addStretch()
 
         for button, rows, status in (
@@ -55,10 +56,16 @@ class BulkPage(QWidget):
         self._show()
 
     def _confident(self) -> np.ndarray:
-        return self._review.open_rows(least_confidence=self.percent.value() / 100)
+        self._review.catch_up()
+        rows, states = self._review.ledger.open_rows(), self._review.ledger.states
+        return rows[
+            (states.confidence[rows] >= self.percent.value() / 100) & ~states.marked_wrong[rows]
+        ]
 
     def _selected(self) -> np.ndarray:
-        return self._review.open_rows(self._review.layer.selectedFeatureIds())
+        self._review.catch_up()
+        ledger = self._review.ledger
+        return ledger.open_rows(ledger.rows_of(self._review.layer.selectedFeatureIds()))
 
     def _show(self) -> None:
         if not self.isVisible():
@@ -72,4 +79,4 @@ class BulkPage(QWidget):
             button.setText(text.format(len(rows)))
             button.setEnabled(len(rows) > 0)
         doubtful = int(self._review.ledger.states.has(Status.REVIEW)[confident].sum())
-        self.doubtful.setText(f"{doubtful:,} of them are marked for review." if doubtful else "")
+        self.doubtful.setText(f"{doubtful:,} of them are to review." if doubtful else "")

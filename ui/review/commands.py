@@ -8,8 +8,10 @@ from typing import Callable
 from qgis.PyQt.QtCore import Qt
 
 from .reviewer import Reviewer
+from .shaper import Shaper
 
-NUDGE_METRES, LONG_NUDGE_METRES = 0.2, 1.0
+NUDGE_METRES, TURN_DEGREES, GROWTH = 0.2, 1.0, 1.02
+LONG_STEP = 5  # of those, with Shift
 # On the screen, where y runs down.
 NUDGES = {
     Qt.Key.Key_Left: (-1, 0),
@@ -21,24 +23,57 @@ NUDGES = {
 
 @dataclass(frozen=True)
 class Command:
+    """
+    Attributes:
+        decides: it is refused until the building can have been seen.
+        steps: it may be held down, and `run` may be given a number of steps.
+        of_building: it needs a current building.
+    """
+
     label: str
     letter: str
-    run: Callable[[Reviewer], None]
+    run: Callable[..., None]
     help: str
+    decides: bool = False
+    steps: bool = False
+    of_building: bool = True
 
-    @property
-    def key(self) -> int:
-        return ord(self.letter)
 
+def commands_for(
+    reviewer: Reviewer, shaper: Shaper, open_sheet: Callable[[], None]
+) -> list[Command]:
+    """In the order of their buttons."""
 
-COMMANDS = (
-    Command("Accept", "A", Reviewer.accept, "It is on its roof; go on"),
-    Command("Put back", "X", Reviewer.put_back, "Return it to its original position; go on"),
-    Command("Gone", "G", Reviewer.mark_gone, "No such building stands here; go on"),
-    Command("Elsewhere", "C", Reviewer.cycle, "Cycle through its other likely positions"),
-    Command("Before", "F", Reviewer.flick, "Flick between before and after"),
-    Command("Detach", "D", Reviewer.detach, "Act on it without those that share its walls"),
-    Command("Previous", "P", Reviewer.previous, "Go back a building"),
-    Command("Next", "N", Reviewer.next, "Leave it for later"),
-    Command("Realign", "R", Reviewer.align, "Drop any decision, and let Align place it"),
-)
+    def decision(label: str, letter: str, run: Callable[[], None], text: str) -> Command:
+        return Command(label, letter, run, f"{text}; go on", decides=True)
+
+    def step(label: str, letter: str, text: str, degrees: float = 0, scale: float = 1) -> Command:
+        def run(steps: int = 1) -> None:
+            shaper.turn(steps * degrees, scale**steps)
+
+        return Command(label, letter, run, text, steps=True)
+
+    def anywhere(label: str, letter: str, run: Callable[[], None], text: str) -> Command:
+        return Command(label, letter, run, text, of_building=False)
+
+    return [
+        decision("Accept", "A", reviewer.accept, "It is on its roof"),
+        decision("Reject", "X", reviewer.reject, "It was right where and as it first stood"),
+        decision("Gone", "G", reviewer.mark_gone, "No such building stands here"),
+        decision("Can't tell", "U", reviewer.give_up, "The imagery does not settle it"),
+        anywhere("Previous", "P", reviewer.previous, "Go back a building"),
+        anywhere("Next", "N", reviewer.next, "Leave it for later"),
+        Command("Elsewhere", "C", reviewer.cycle, "Show its other likely positions in turn"),
+        Command(
+            "Shape", "T", shaper.offer, "Offer it fitted to the roof's edges, then traced anew"
+        ),
+        Command("Realign", "R", reviewer.align, "Drop any decision, and let Align place it"),
+        Command("Detach", "D", reviewer.detach, "Act on it without those that share its walls"),
+        anywhere("Before", "F", reviewer.flick, "Flick between before and after"),
+        anywhere("Add", "B", shaper.switch_adding, "Click a roof that has no footprint to add it"),
+        step("↺", "Q", "Rotate left, or drag the round handle", degrees=TURN_DEGREES),
+        step("↻", "E", "Rotate right, or drag the round handle", degrees=-TURN_DEGREES),
+        step("+", "W", "Enlarge, or drag the square handle", scale=GROWTH),
+        step("\N{MINUS SIGN}", "S", "Shrink, or drag the square handle", scale=1 / GROWTH),
+        anywhere("Check a sheet…", "V", open_sheet, "Check forty buildings at a glance"),
+    ]

@@ -6,24 +6,39 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from qgis.core import Qgis, QgsMapLayer, QgsProject, QgsVectorLayer
+from qgis.core import (
+    Qgis,
+    QgsMapLayer,
+    QgsProject,
+    QgsSimpleFillSymbolLayer,
+    QgsSingleSymbolRenderer,
+    QgsVectorLayer,
+)
+from qgis.gui import QgsMapTool
 from qgis.PyQt.QtCore import Qt
-from qgis.PyQt.QtWidgets import QFormLayout, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import (
+    QFormLayout,
+    QHBoxLayout,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ...core.api.errors import InputError, RoofPinError
 from ...core.api.fields import is_result
-from ...gis.align.style import show_as_result
+from ...gis.align.style import arrange_legend, show_as_result, style_by_status
 from ...gis.review import layers
 from ...gis.review.edits import save_edits
 from ...gis.review.review import Review
 from ..align.form import layer_picker
-from ..dock import Dock, TaskBar, plain_label
+from ..dock import Dock, TaskBar
 from .workbench import Workbench
 
-_ROOFS = (
-    "Footprints are moved to the roofs as this imagery shows them. "
-    "On oblique imagery that is not their ground position."
-)
+_MARGIN = 4  # pixels, so that it all fits a small screen
+_SOLID = Qt.BrushStyle.SolidPattern
+# The themes hardly show whether a button is down.
+_ON = "QPushButton:checked { background: #1a7f37; color: white; font-weight: bold }"
 
 
 class ReviewDock(Dock):
@@ -39,6 +54,7 @@ class ReviewDock(Dock):
         self.tool_button, self.save_button = QPushButton(), QPushButton("Save")
         self.export_button = QPushButton("Export…")
         self.tool_button.setCheckable(True)
+        self.tool_button.setStyleSheet(_ON)
         self.task_bar = TaskBar()
 
         form, buttons = QFormLayout(), QHBoxLayout()
@@ -46,14 +62,17 @@ class ReviewDock(Dock):
         form.addRow("Imagery", self.imagery)
         for button in (self.tool_button, self.save_button, self.export_button):
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            buttons.addWidget(button)
+            button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+            buttons.addWidget(button, 3 if button is self.tool_button else 2)
         content = QWidget()
         self._layout = QVBoxLayout(content)
         self._layout.addLayout(form)
         self._layout.addLayout(buttons)
         self._layout.addWidget(self.task_bar)
         self._layout.addStretch()
-        self._layout.addWidget(plain_label(_ROOFS))
+        self._layout.setContentsMargins(*[_MARGIN] * 4)
+        for layout in (self._layout, form, buttons):
+            layout.setSpacing(_MARGIN)
         self.set_content(content)
 
         self.footprints.layerChanged.connect(self._take_layer)
@@ -129,6 +148,7 @@ class ReviewDock(Dock):
         if layer is None:
             raise InputError("Add a result of Align to the project first.")
         self._close()
+        self.withdraw_errors()
         imagery = self.imagery.currentLayer() or layers.add_imagery(layer, self._project)
         if imagery is None:
             raise InputError(f"Choose the imagery that {layer.name()} is to be aligned with.")
@@ -141,6 +161,9 @@ class ReviewDock(Dock):
             path = layers.keep_on_disk(layer, self._project)
             self.tell(f"{layer.name()} was a scratch layer; it is now kept in {path}.")
         self._review = Review(layer, imagery, self._project.transformContext())
+        if _hides_roofs(layer):
+            style_by_status(layer)
+        arrange_legend(layer, layers.original_of(layer, self._project))
         self._review.feedback.warned.connect(self.warn_once)
         self._review.outdated.connect(self._reopen, Qt.ConnectionType.QueuedConnection)
         self.task_bar.follow(self.run_task("Reading the result", self._review.load, self._begin))
@@ -150,19 +173,26 @@ class ReviewDock(Dock):
 
         def add(_: None) -> None:
             copy = QgsVectorLayer(str(path), path.stem)
-            show_as_result(copy, record)
             self._project.layerTreeRoot().insertLayer(0, self._project.addMapLayer(copy, False))
+            show_as_result(copy, record)
             self.footprints.setLayer(copy)
             self._set_reviewing(True)
 
         self.task_bar.follow(self.run_task("Copying the footprints", write, add))
 
     def _begin(self, review: Review) -> None:
+        if count := review.record_outside_edits():
+            self.tell(
+                f"Buildings that were edited without RoofPin, and now count as decided: {count:,}."
+            )
         self.bench = Workbench(self._canvas, review, self)
         self._layout.insertWidget(self._layout.indexOf(self.task_bar) + 1, self.bench, 1)
         self.bench.reviewer.failed.connect(self.show_error)
         self.bench.reviewer.updated.connect(self._show)
         self.bench.reviewer.wrote.connect(self._make_active)
+        self.bench.reviewer.wrote.connect(self.withdraw_errors)
+        if self.isUserVisible():
+            self.bench.filters.resume()
         self._set_reviewing(self.isUserVisible())
 
     def _reopen(self) -> None:
@@ -182,10 +212,20 @@ class ReviewDock(Dock):
         self._in_use = ()
         bench, review, self.bench, self._review = self.bench, self._review, None, None
         if bench is not None:
+            self._retire(bench.tool)
             bench.shut_down()
         elif review is not None:
             review.close()
         self._show()
+
+    def _retire(self, tool: QgsMapTool) -> None:
+        """When editing ends, QGIS goes back to the last tool that was not for editing."""
+        current = self._canvas.mapTool()
+        is_editing = current is not None and current.flags() & QgsMapTool.Flag.EditTool
+        if current in (None, tool) or is_editing:
+            self.iface.actionPan().trigger()
+        if is_editing:
+            self._canvas.setMapTool(current)
 
     def _make_active(self) -> None:
         """QGIS's Undo acts on the active layer."""
@@ -203,12 +243,24 @@ class ReviewDock(Dock):
     def _show(self) -> None:
         layer, bench = self.footprints.currentLayer(), self.bench
         unaligned = layer is not None and not is_result(layer.fields().names())
-        self.tool_button.setText("Align one by one" if unaligned else "Review")
+        is_on = bench is not None and self._canvas.mapTool() is bench.tool
+        reviewing = "Review is on" if is_on else "Review"
+        self.tool_button.setText("Align one by one" if unaligned else reviewing)
         self.tool_button.setToolTip(
             "Copy these footprints to a new GeoPackage, to align each with a click"
             if unaligned
             else "Switch the review's map tool and keys on or off"
         )
-        self.tool_button.setChecked(bench is not None and self._canvas.mapTool() is bench.tool)
+        self.tool_button.setChecked(is_on)
         self.save_button.setEnabled(bench is not None and bench.review.layer.isModified())
         self.export_button.setEnabled(layer is not None and not unaligned)
+
+
+def _hides_roofs(layer: QgsVectorLayer) -> bool:
+    """Whether it has one solid fill, as QGIS gives a file that is opened on its own."""
+    renderer = layer.renderer()
+    if not isinstance(renderer, QgsSingleSymbolRenderer):
+        return False
+    fill = renderer.symbol().symbolLayer(0)
+    is_solid = isinstance(fill, QgsSimpleFillSymbolLayer) and fill.brushStyle() == _SOLID
+    return is_solid and fill.color().alphaF() * renderer.symbol().opacity() == 1

@@ -79,6 +79,6 @@ class OffsetsPage(QWidget):
         (east, north), (narrow, wide) = prior.mean, np.sqrt(np.linalg.eigvalsh(prior.covariance))
         bearing = round(math.degrees(math.atan2(east, north))) % 360
         self.caption.setText(
-            f"Fitted prior: {math.hypot(east, north):.1f} m towards {bearing}°, with deviations of "
-            f"{wide:.1f} and {narrow:.1f} m. The ellipses are at one and two deviations."
+            f"The usual shift is {math.hypot(east, north):.1f} m towards {bearing}°, give or take "
+            f"{wide:.1f} m one way and {narrow:.1f} m the other. The outer ring holds most shifts."
         )

@@ -2,36 +2,55 @@
 
 from __future__ import annotations
 
+import enum
+
 import numpy as np
-from qgis.core import Qgis, QgsFeatureRequest, QgsGeometry, QgsPointXY, QgsRectangle
+from qgis.core import Qgis, QgsGeometry, QgsPointXY, QgsRectangle
 from qgis.gui import QgsMapCanvas, QgsRubberBand
 from qgis.PyQt import sip
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QPointF, Qt
 from qgis.PyQt.QtGui import QColor
 
+from ...gis.review.pictures import BEFORE, NOW
 from ...gis.review.review import Review
 
-_OLD, _NEW, _OTHER, _ARROW = "#ff5ad9", "#fff200", "#ffffff", "#ffffff"
+_WHITE = "#ffffff"
 _BARB_PIXELS = 7
 _FIELD_CELL_PIXELS = 30  # one arrow of the field to a cell
 _FIELD_ARROW_PIXELS = 12  # their median length is magnified to at least this
 _MOST_OLD_OUTLINES = 4000
-_COMFORTABLE = (0.1, 0.75)  # share of the view that a building fills without a change of scale
-_FRAMED = 0.3  # and the share that it is then given
+_HANDLE_PIXELS, _HANDLE_GAP = 11, 14  # its size, and its distance from the building's bounds
 
 
-class Overlay:
+class Handle(enum.Enum):
+    ROTATE = QgsRubberBand.IconType.ICON_CIRCLE
+    RESIZE = QgsRubberBand.IconType.ICON_FULL_BOX
+
+
+class ReviewOverlay:
+    """
+    Attributes:
+        handles: where each is on the canvas, in pixels.
+        pivot: and the point that they turn and resize the building about.
+    """
+
     def __init__(self, canvas: QgsMapCanvas, review: Review) -> None:
         self._canvas, self._review, self._layer = canvas, review, review.layer
         self._bands: list[QgsRubberBand] = []
-        self.field = self._band(_ARROW, 1)
-        self.before = self._band(_OLD, 2)
-        self.others = self._band(_OTHER, 2)
+        self.field = self._band(_WHITE, 1)
+        self.before = self._band(BEFORE, 2)
+        self.others = self._band(_WHITE, 2)
         self.others.setIcon(QgsRubberBand.IconType.ICON_X)
         self.others.setIconSize(9)
-        self.old = self._band(_OLD, 2, Qt.PenStyle.DashLine)
-        self.new = self._band(_NEW, 3)
-        self.arrow = self._band(_NEW, 2)
+        self.old = self._band(BEFORE, 2, Qt.PenStyle.DashLine)
+        self.new = self._band(NOW, 2)
+        self.arrow = self._band(NOW, 2)
+        self.handles: dict[Handle, QPointF] = {}
+        self.pivot = QPointF()
+        self._handle_bands = {handle: self._band(NOW, 2) for handle in Handle}
+        for handle, band in self._handle_bands.items():
+            band.setIcon(handle.value)
+            band.setIconSize(_HANDLE_PIXELS)
         self._hidden_at: int | None = None
 
     def remove(self) -> None:
@@ -39,32 +58,38 @@ class Overlay:
         for band in self._bands:
             sip.delete(band)  # now, and not on whichever thread next collects garbage
 
-    def show_building(self, rows: np.ndarray, offset: np.ndarray, others: np.ndarray) -> None:
-        """Draw joined buildings where they first stood, at `offset`, and at (n, 2) `others`."""
-        shape, shown = self._shape(rows), not self.shows_before
-        old, new = (self._moved(shape, rows, at) for at in (np.zeros(2), offset))
+    def outlines(self, rows: np.ndarray, offset: np.ndarray) -> tuple[QgsGeometry, QgsGeometry]:
+        """Joined buildings as they were in the original layer, and as they are if at `offset`."""
+        features = self._review.features(rows)
+        old = [shape for shape in self._review.originals_of(features) if shape is not None]
+        new = QgsGeometry.collectGeometry([feature.geometry() for feature in features])
+        new.translate(*self._shift(rows, offset))
+        return QgsGeometry.collectGeometry(old), new
+
+    def show_building(
+        self, rows: np.ndarray, offset: np.ndarray, others: np.ndarray, instead: QgsGeometry | None
+    ) -> None:
+        """Draw joined buildings at `offset` or as another shape, with marks at (n, 2) `others`."""
+        self.hide_building()
+        old, new = self.outlines(rows, offset)
         self._draw(self.old, [old])
-        self._draw(self.new, [new] if shown else [])
+        if self.shows_before:
+            return
+        self._draw(self.new, [instead or new])
+        self._show_handles(instead or new)
         # As marks, since several outlines at once would hide the roof.
-        marks = [self._moved(shape, rows, at).boundingBox().center() for at in others if shown]
+        head, shift = np.array([*new.boundingBox().center()]), self._shift(rows, offset)
+        marks = [QgsPointXY(*head - shift + self._shift(rows, other)) for other in others]
         self.others.setToGeometry(QgsGeometry.fromMultiPointXY(marks), self._layer.crs())
-        ends = [self._to_map(one.boundingBox().center()) for one in (old, new) if shown]
-        self._draw_arrows(self.arrow, np.reshape(ends, (-1, 2)))
+        if not old.isEmpty():
+            tail = head - shift + self._shift(rows, np.zeros(2))
+            ends = [self._to_map(QgsPointXY(*end)) for end in (tail, head)]
+            self._draw_arrows(self.arrow, np.reshape(ends, (-1, 2)))
 
     def hide_building(self) -> None:
-        for band in (self.old, self.new, self.others, self.arrow):
+        self.handles = {}
+        for band in (self.old, self.new, self.others, self.arrow, *self._handle_bands.values()):
             band.reset()
-
-    def frame(self, rows: np.ndarray, offset: np.ndarray) -> None:
-        """Centre the map on a building. The analyst's scale stays while it is of any use."""
-        shape, settings = self._shape(rows), self._canvas.mapSettings()
-        box, old = (self._moved(shape, rows, at).boundingBox() for at in (offset, np.zeros(2)))
-        centre = settings.layerToMapCoordinates(self._layer, box.center())
-        box.combineExtentWith(old)
-        box, view = settings.layerExtentToOutputExtent(self._layer, box), self._canvas.extent()
-        share = max(box.width() / view.width(), box.height() / view.height())
-        fits = _COMFORTABLE[0] <= share <= _COMFORTABLE[1]
-        self._canvas.zoomByFactor(1 if fits else share / _FRAMED, centre)
 
     @property
     def shows_before(self) -> bool:
@@ -82,13 +107,8 @@ class Overlay:
                 self._canvas.setLayers(layers)
             self._hidden_at = None
         rows = self._in_view()[:_MOST_OLD_OUTLINES] if self.shows_before else np.zeros(0, int)
-        ledger, outlines = self._review.ledger, []
-        back = ledger.to_units(rows, -ledger.states.offsets[rows])
-        shifts = dict(zip(ledger.ids[rows].tolist(), back.tolist()))
-        for feature in self._layer.getFeatures(_geometries_of(list(shifts))):
-            outlines.append(feature.geometry())
-            outlines[-1].translate(*shifts[feature.id()])
-        self._draw(self.before, outlines)
+        outlines = self._review.originals_of(self._review.features(rows))
+        self._draw(self.before, [shape for shape in outlines if shape is not None])
 
     def show_field(self, shown: bool) -> float:
         """Draw the offsets in view as arrows, thinned and magnified to be legible; by how much."""
@@ -117,14 +137,25 @@ class Overlay:
     def _in_view(self) -> np.ndarray:
         return self._review.ledger.rows_within(self._view())
 
-    def _shape(self, rows: np.ndarray) -> QgsGeometry:
-        features = self._layer.getFeatures(_geometries_of(self._review.ledger.ids[rows].tolist()))
-        return QgsGeometry.collectGeometry([feature.geometry() for feature in features])
+    def _shift(self, rows: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """(2,) in the layer's units, from where joined buildings are to that offset."""
+        ledger = self._review.ledger
+        return ledger.to_units(rows[:1], offset - ledger.states.offsets[rows[:1]])[0]
 
-    def _moved(self, shape: QgsGeometry, rows: np.ndarray, offset: np.ndarray) -> QgsGeometry:
-        ledger, moved = self._review.ledger, QgsGeometry(shape)
-        moved.translate(*ledger.to_units(rows[:1], offset - ledger.states.offsets[rows[:1]])[0])
-        return moved
+    def _show_handles(self, shape: QgsGeometry) -> None:
+        settings, to_pixels = self._canvas.mapSettings(), self._canvas.getCoordinateTransform()
+        on_canvas = QgsGeometry(shape)
+        on_canvas.transform(settings.layerTransform(self._layer))
+        on_canvas.mapToPixel(to_pixels)
+        box = on_canvas.boundingBox().toRectF()
+        self.pivot = on_canvas.centroid().asQPointF()
+        self.handles = {
+            Handle.ROTATE: box.topRight() + QPointF(_HANDLE_GAP, -_HANDLE_GAP),
+            Handle.RESIZE: box.bottomRight() + QPointF(_HANDLE_GAP, _HANDLE_GAP),
+        }
+        for handle, pixel in self.handles.items():
+            point = to_pixels.toMapCoordinatesF(pixel.x(), pixel.y())
+            self._handle_bands[handle].setToGeometry(QgsGeometry.fromPointXY(point))
 
     def _to_map(self, point: QgsPointXY) -> complex:
         return complex(*self._canvas.mapSettings().layerToMapCoordinates(self._layer, point))
@@ -143,6 +174,7 @@ class Overlay:
 
     def _draw(self, band: QgsRubberBand, shapes: list[QgsGeometry]) -> None:
         band.reset(Qgis.GeometryType.Polygon)
+        shapes = [shape for shape in shapes if not shape.isEmpty()]
         for number, shape in enumerate(shapes, 1):
             band.addGeometry(shape, self._layer.crs(), number == len(shapes))
 
@@ -155,7 +187,3 @@ class Overlay:
         strokes = np.column_stack([tails, heads, heads + back * turn, heads, heads + back / turn])
         lines = [[QgsPointXY(z.real, z.imag) for z in stroke] for stroke in strokes.tolist()]
         band.setToGeometry(QgsGeometry.fromMultiPolylineXY(lines))
-
-
-def _geometries_of(ids: list[int]) -> QgsFeatureRequest:
-    return QgsFeatureRequest().setFilterFids(ids).setNoAttributes()

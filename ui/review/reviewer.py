@@ -1,23 +1,28 @@
-"""The analyst's actions on the building in hand, whichever key, button or gesture asks for them."""
+"""The analyst's actions on the current building, whichever key, button or gesture asks for them."""
 
 from __future__ import annotations
 
 import functools
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Callable
 
 import numpy as np
+from qgis.core import QgsGeometry
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
+from ...core.api import fields
 from ...core.api.errors import RoofPinError
-from ...core.api.statuses import DECIDED, NO_STATUS, PLACED, STATUSES, Status
+from ...core.api.statuses import DECIDED, NO_STATUS, PLACED, STATUSES, How, Status
 from ...gis.background import Relay
+from ...gis.ground import extent_of
 from ...gis.review.decision import Decision, Edit
 from ...gis.review.neighbourhood import Neighbourhood
 from ...gis.review.queue import Queue
 from ...gis.review.review import Review
-from .overlay import Overlay
+from .framing import Framing
+from .overlay import ReviewOverlay
 
 _NO_OFFSETS = np.zeros((0, 2))
 
@@ -29,7 +34,7 @@ def _on_building(action: Callable[..., None]) -> Callable[..., None]:
     def guarded(self: Reviewer, *arguments: object, **options: object) -> None:
         if self.status is not None and not self.is_busy:
             self.overlay.show_before(False)
-            action(self, self.queue.current, *arguments, **options)
+            self.attempt(lambda: action(self, self.queue.current, *arguments, **options))
             self.redraw()
 
     return guarded
@@ -38,56 +43,68 @@ def _on_building(action: Callable[..., None]) -> Callable[..., None]:
 class Reviewer(QObject):
     """
     Attributes:
-        joined: the rows that share walls with the building in hand, and itself.
+        joined: the rows that share walls with the current building, and itself.
         alone: it is detached from those.
         positions: (n, 2) its other likely offsets, once asked for; `shown` counts them from 1.
+        outline: a shape that is shown in place of its own; `take_outline` makes it so.
+        note: goes with the next decision.
         news: what the last action did.
     """
 
     updated = pyqtSignal()
     failed = pyqtSignal(object)  # a RoofPinError
     wrote = pyqtSignal()
+    arrived = pyqtSignal()  # at another building, or at none
 
     def __init__(self, canvas: QgsMapCanvas, review: Review) -> None:
         super().__init__()
         self.review, self.ledger = review, review.ledger
-        self.queue, self.overlay = Queue(review.ledger), Overlay(canvas, review)
+        self.queue, self.overlay = Queue(review.ledger), ReviewOverlay(canvas, review)
+        self._canvas, self.framing = canvas, Framing(canvas, review.layer)
         self.joined, self.alone = np.zeros(0, int), False
         self.positions, self.shown = _NO_OFFSETS, 0
-        self.news = ""
+        self.outline: QgsGeometry | None = None
+        self.take_outline: Callable[[], Edit] | None = None
+        self.note = self.news = ""
         self.active = False
+        self._writing = False
         self._dragged_to: np.ndarray | None = None
         self._nudges = np.zeros(2)
-        self._acting, self._looking = Relay(), Relay()
+        self.acting, self._looking = Relay(), Relay()
         self._undo_stack = review.layer.undoStack()
         self._undo_index = self._undo_stack.index()
-        self._row_of_step: dict[int | None, int | None] = {}
+        self._row_of_step: dict[int, int | None] = {}
         self._undo_stack.indexChanged.connect(self._follow_undo)
-        self._acting.failed.connect(self._fail)
+        self.acting.failed.connect(self._fail)
         self._looking.failed.connect(self._note_failure)
-        review.changed.connect(self.redraw)
+        review.changed.connect(self._follow_ledger)
+        review.layer.editCommandStarted.connect(self._forget_undone_steps)
+        canvas.extentsChanged.connect(self.redraw)  # for the handles
 
     def close(self) -> None:
-        self._acting.drop()
+        self.acting.drop()
         self._looking.drop()
         self._undo_stack.indexChanged.disconnect(self._follow_undo)
+        self.review.layer.editCommandStarted.disconnect(self._forget_undone_steps)
+        self._canvas.extentsChanged.disconnect(self.redraw)
+        self.framing.close()
         self.review.close()
         self.overlay.remove()
 
     @property
     def is_busy(self) -> bool:
-        return self._acting.is_waiting
+        return self.acting.is_waiting
 
     @property
     def status(self) -> Status | None:
-        """Of the building in hand, if there is one."""
+        """Of the current building, if there is one."""
         row = self.queue.current
         code = NO_STATUS if row is None else self.ledger.states.status[row]
         return None if code == NO_STATUS else STATUSES[code]
 
     @property
     def offset(self) -> np.ndarray:
-        """Where the building in hand is shown."""
+        """Where the current building is shown."""
         if self._dragged_to is not None:
             return self._dragged_to
         return np.vstack([self.ledger.states.offsets[self.queue.current], self.positions])[
@@ -98,18 +115,31 @@ class Reviewer(QObject):
     def moving(self) -> np.ndarray:
         return np.array([self.queue.current]) if self.alone else self.joined
 
+    @property
+    def knows_walls(self) -> bool:
+        """Whether `joined` is complete."""
+        return not self._looking.is_waiting
+
     def set_active(self, active: bool) -> None:
-        """The building in hand is drawn only while the map tool is on."""
+        """The current building is drawn only while the map tool is on."""
         self.active = active
         self.overlay.show_before(False)
         if active and self.status is None:
             self.next()
+        elif active and self.queue.current is not None:  # other tools may have changed its walls
+            self._look_at(self.queue.current)
         self.redraw()
 
     def next(self) -> None:
         if not self.is_busy:
             self.queue.advance()
             self._arrive(centre=True)
+
+    def stay_in_queue(self) -> None:
+        """Go on if the current building has left the queue."""
+        if self.queue.current is None or not self.queue.waiting()[self.queue.current]:
+            self.next()
+        self.redraw()
 
     def previous(self) -> None:
         if not self.is_busy:
@@ -123,27 +153,35 @@ class Reviewer(QObject):
 
     @_on_building
     def accept(self, row: int) -> None:
-        if self.shown:
-            self._decide(Decision(row, Status.MANUAL, self.offset, alone=self.alone), self.next)
-        elif self.status in PLACED:
+        if self.take_outline is not None:
+            self.write(self.take_outline())
+            self.next()
+        elif self.shown:
+            self._decide(Decision(row, Status.MANUAL, self.offset), self.next)
+        elif self.status in (*PLACED, Status.ADDED) and not self._is_news(row):
             self.next()
         else:
-            self._decide(Decision(row, Status.ACCEPTED, alone=self.alone), self.next)
+            placed = self.status in (Status.MANUAL, Status.ADDED)
+            self._decide(Decision(row, Status.MANUAL if placed else Status.ACCEPTED), self.next)
 
     @_on_building
-    def put_back(self, row: int) -> None:
-        self._decide(Decision(row, Status.REJECTED, alone=self.alone), self.next)
+    def reject(self, row: int) -> None:
+        self._decide(Decision(row, Status.REJECTED), self.next)
 
     @_on_building
     def mark_gone(self, row: int) -> None:
-        self._decide(Decision(row, Status.GONE, alone=self.alone), self.next)
+        self._decide(Decision(row, Status.GONE), self.next)
+
+    @_on_building
+    def give_up(self, row: int) -> None:
+        self._decide(Decision(row, Status.CANT_TELL), self.next)
 
     @_on_building
     def align(self, row: int) -> None:
-        self._acting.follow(self.review.align(row), self._write)
+        self.acting.follow(self.review.align(row), self.write)
 
     def align_if_undecided(self) -> None:
-        if self.status not in DECIDED:
+        if self.status is not None and self.ledger.states.is_aligns[self.queue.current]:
             self.align()
 
     @_on_building
@@ -157,10 +195,11 @@ class Reviewer(QObject):
             self.news = "" if len(positions) else "No other position is likely."
             self.redraw()
 
+        self.outline = self.take_outline = None
         if len(self.positions):
             show(self.positions)
         else:
-            self._acting.follow(self.review.alternatives(row), show)
+            self.acting.follow(self.review.alternatives(row), show)
 
     def flick(self) -> None:
         self.overlay.show_before(not self.overlay.shows_before)
@@ -174,11 +213,12 @@ class Reviewer(QObject):
     @_on_building
     def drag(self, row: int, metres: np.ndarray | None) -> None:
         """Show the building this far from where it stands; None lets go without moving it."""
+        self.outline = self.take_outline = None
         self._dragged_to = None if metres is None else self.ledger.states.offsets[row] + metres
 
     @_on_building
     def drop(self, row: int, snap: bool) -> None:
-        self._decide(Decision(row, Status.MANUAL, self.offset, snap, self.alone))
+        self._decide(Decision(row, Status.MANUAL, self.offset, snap))
 
     def decide_all(self, rows: np.ndarray, status: Status) -> None:
         def move_on() -> None:
@@ -189,9 +229,39 @@ class Reviewer(QObject):
             self._act(self.review.decide_all(rows, status), move_on)
             self.redraw()
 
+    def write(self, edit: Edit, about_current: bool = True) -> None:
+        self._dragged_to = None
+        left_before, _ = self.ledger.progress()
+        left_before -= self.ledger.states[edit.rows[: edit.own]].has(Status.REVIEW).sum()
+        self._writing = True
+        try:
+            self.review.write(edit)
+        finally:
+            self._writing = False
+        self.withdraw_offers()
+        self.news = _describe(edit, left_before - self.ledger.progress()[0])
+        if len(edit.rows):
+            self._row_of_step[self._undo_index] = self.queue.current if about_current else None
+            self.note = "" if edit.values else self.note
+            self.wrote.emit()
+        if edit.regroups:
+            self.joined, self.alone = self.moving, False
+        self.redraw()
+
+    def attempt(self, action: Callable[[], None]) -> None:
+        """An action that fails is told of, and leaves the review as it was."""
+        try:
+            action()
+        except RoofPinError as error:
+            self._fail(error)
+
+    def withdraw_offers(self) -> None:
+        self.positions, self.shown = _NO_OFFSETS, 0
+        self.outline = self.take_outline = None
+
     def redraw(self) -> None:
         if self.active and self.status is not None:
-            self.overlay.show_building(self.moving, self.offset, self.positions)
+            self.overlay.show_building(self.moving, self.offset, self.positions, self.outline)
         else:
             self.overlay.hide_building()
         self.updated.emit()
@@ -200,62 +270,82 @@ class Reviewer(QObject):
     def _take_nudges(self, row: int) -> None:
         metres, self._nudges = self._nudges, np.zeros(2)
         if metres.any():
-            self._decide(Decision(row, Status.MANUAL, self.offset + metres, alone=self.alone))
+            self._decide(Decision(row, Status.MANUAL, self.offset + metres))
 
     def _decide(self, decision: Decision, then: Callable[[], None] | None = None) -> None:
+        decision = replace(decision, alone=self.alone, note=self.note.strip())
         self._act(self.review.decide(decision), then or self._take_nudges)
+
+    def _is_news(self, row: int) -> bool:
+        """Whether accepting a building that is placed already would record anything."""
+        how = self.review.originals.column(self.review.features(np.array([row])), fields.HOW)
+        return bool(self.note.strip()) or how == [How.BULK]
 
     def _act(self, edit: Future[Edit], then: Callable[[], None]) -> None:
         def finish(ready: Edit) -> None:
-            self._write(ready)
+            self.write(ready)
             then()
 
-        self._acting.follow(edit, finish)
-
-    def _write(self, edit: Edit) -> None:
-        self._dragged_to, self.positions, self.shown = None, _NO_OFFSETS, 0
-        left_before, _ = self.ledger.progress()
-        left_before -= self.ledger.states[edit.rows[: edit.own]].has(Status.REVIEW).sum()
-        self._undo_index = self._undo_stack.index() + bool(len(edit.rows))
-        self.review.write(edit)
-        self.news = _describe(edit, left_before - self.ledger.progress()[0])
-        if len(edit.rows):
-            self._row_of_step[self._undo_index] = self.queue.current
-            self.wrote.emit()
-        if edit.detaches:
-            self.joined, self.alone = self.moving, False
-        self.redraw()
+        self.acting.follow(edit, finish)
 
     def _arrive(self, centre: bool) -> None:
         row = self.queue.current
-        self.positions, self.shown, self._nudges, self.alone = _NO_OFFSETS, 0, np.zeros(2), False
+        self._nudges, self.alone = np.zeros(2), False
+        self.withdraw_offers()
         self.overlay.show_before(False)
         self._looking.drop()
         if row is not None and self.status is not None:
             self.joined = np.array([row])
-            around = self.review.look_at(row)
+            around = self._look_at(row)
             if around.done() and not around.exception():  # so that its whole terrace is framed
                 self.joined = around.result().joined_to(row)
-            self._looking.follow(around, functools.partial(self._learn_walls, row))
             if centre:
-                self.overlay.frame(self.joined, self.offset)
+                self._frame()
+        self.arrived.emit()
         self.redraw()
+
+    def _look_at(self, row: int) -> Future[Neighbourhood]:
+        around = self.review.look_at(row)
+        self._looking.follow(around, functools.partial(self._learn_walls, row))
+        return around
+
+    def _frame(self) -> None:
+        """Centred on where it is, and wide enough for where it was."""
+        old, new = self.overlay.outlines(self.joined, self.offset)
+        box = new.boundingBox()
+        if not old.isEmpty():
+            was, (x, y) = old.boundingBox(), box.center()
+            for corner in ((was.xMinimum(), was.yMinimum()), (was.xMaximum(), was.yMaximum())):
+                box.combineExtentWith(*corner)
+                box.combineExtentWith(2 * x - corner[0], 2 * y - corner[1])
+        self.framing.frame(box, self.review.originals.ground.sides_in_metres(extent_of(box)).max())
 
     def _learn_walls(self, row: int, around: Neighbourhood) -> None:
         self.joined = around.joined_to(row)
         self.queue.pass_over(self.joined)
         self.review.look_at(row, then=self.queue.upcoming())
-        if len(self.joined) > 1:
-            self.redraw()
+        self.redraw()
+
+    def _follow_ledger(self) -> None:
+        """An offer was for the building as it stood. Some of a terrace may have been deleted."""
+        self.withdraw_offers()
+        self.joined = self.joined[self.ledger.states.status[self.joined] != NO_STATUS]
+        if self.status is not None and self.queue.current not in self.joined:
+            self.joined = np.array([self.queue.current])
+        self.redraw()
+
+    def _forget_undone_steps(self, _: str) -> None:
+        index = self._undo_stack.index()
+        self._row_of_step = {at: row for at, row in self._row_of_step.items() if at <= index}
 
     def _follow_undo(self, index: int) -> None:
         """Undo and redo return to the building that they concern. Saving empties the stack."""
-        step = max(index, self._undo_index) if abs(index - self._undo_index) == 1 else None
-        ours = self._undo_stack.count() and index != self._undo_index
+        step = max(index, self._undo_index) if abs(index - self._undo_index) == 1 else -1
+        stepped = self._undo_stack.count() and index != self._undo_index and not self._writing
         self._undo_index = index
         if not self._undo_stack.count():
             self._row_of_step.clear()
-        if ours:
+        if stepped:
             self.news = ""
             self.review.catch_up()
             row = self._row_of_step.get(step)
@@ -265,7 +355,7 @@ class Reviewer(QObject):
 
     def _fail(self, error: RoofPinError) -> None:
         self._dragged_to, self._nudges = None, np.zeros(2)
-        self._undo_index = self._undo_stack.index()
+        self.withdraw_offers()
         self.failed.emit(error)
         self.redraw()
 
@@ -279,4 +369,4 @@ def _describe(edit: Edit, settled: int) -> str:
     if not taught:
         return ""
     cleared = f", {settled} fewer to review" if settled > 0 else ""
-    return f"Re-solved {taught} nearby{cleared}."
+    return f"Updated {taught} nearby{cleared}."

@@ -12,6 +12,7 @@ from ... import report
 from ...api.locate import LoadModels, Method
 from ...api.locate_learning import RESULT, EvaluateLocator, LocatorEvaluation
 from ...engine.job import Job
+from ...pipeline import pages
 from ...vision.pictures import resize
 from ..service import load_models
 from . import predictors
@@ -106,22 +107,22 @@ def _page(
     if models.method is Method.TROGEO:
         method = f"TROGeo ({Path(models.checkpoint).name})"
     procedure = "as published" if request.as_published else "as in the Locate tool"
-    return report.page(
+    return pages.page(
         "RoofPin: evaluation of Locate",
-        report.paragraph(
+        pages.paragraph(
             f"{method} with the segmenter '{models.segmenter.value}', {procedure}, on "
             f"{len(pictures)} {request.view.value} examples of the split '{request.split}'."
         ),
-        report.table(*as_table(figures)),
-        report.paragraph(
+        pages.table(*as_table(figures)),
+        pages.paragraph(
             "Acc@t is the share of results whose box has an IoU above t with the true box. AAE is "
             "the mean error of area, and ME the mean distance between centroids. The rows marked "
             "'at best' are what a perfect detector of boxes, or a perfect retrieval of squares of "
             "w pixels every s pixels, would score on the same masks."
         ),
-        report.heading("Examples"),
-        report.paragraph("Red is the truth, green the prediction, and blue their overlap."),
+        pages.heading("Examples"),
+        pages.paragraph("Red is the truth, green the prediction, and blue their overlap."),
         *(pictures[index][1] for index in _spread(len(pictures), _SHOWN)),
-        report.heading("The worst results"),
+        pages.heading("The worst results"),
         *(picture for _, picture in sorted(pictures)[:_FAILURES_SHOWN]),
     )

@@ -90,12 +90,14 @@ class Findings(WithStatus):
     """What the fields of some features should hold, given their geometry.
 
     Attributes:
+        signatures: of the outlines as they are.
         status: (n,) codes.
         offsets: (n, 2) metres.
         edited: (n,), true where that is not what they do hold.
         reshaped: (n,), true where the outline is no mere translation of the original.
     """
 
+    signatures: Signatures
     status: NDArray[np.uint8]
     offsets: NDArray[np.float64]
     edited: NDArray[np.bool_]
@@ -110,7 +112,7 @@ def edited_values(status: Status, offset: NDArray[np.float64]) -> dict[str, obje
         fields.CONFIDENCE: 1.0,
         fields.STATUS: status.value,
         fields.HOW: How.EDIT.value,
-        **dict.fromkeys((fields.REASON, fields.BY, fields.WHEN)),
+        **dict.fromkeys((fields.FIT, fields.REASON, fields.BY, fields.WHEN)),
     }
     if status is Status.ADDED:  # it may have come with the fields of another
         values.update(dict.fromkeys((fields.ORIGINAL, fields.SAMPLE, fields.APPLIED)))
@@ -133,17 +135,16 @@ class EditFinder:
         offsets: NDArray[np.float64],
     ) -> Findings:
         """The next features. `identities` are their values of `rp_src_id` and `rp_orig`."""
-        given = Findings(status, offsets, np.zeros(len(now), bool), np.zeros(len(now), bool))
         moves, reshaped = differences(now, then, offsets, self._ground)
-        was_added, manual = given.has(Status.ADDED), given.has(Status.MANUAL)
+        was_added, manual = status == Status.ADDED.code, status == Status.MANUAL.code
         drawn = (status == NO_STATUS) & np.isnan(then[:, 0]) & np.isfinite(now[:, 0])
         added = drawn | self._copies(identities, np.isfinite(then[:, 0]) & ~was_added)
         placed = np.where(reshaped, ~manual, moves.any(axis=1))
-        placed &= ~(added | was_added | given.has(*REMOVED))
+        placed &= ~(added | was_added | np.isin(status, [one.code for one in REMOVED]))
         status = status.copy()
         status[added], status[placed] = Status.ADDED.code, Status.MANUAL.code
         offsets = offsets + moves * placed[:, None]
-        return Findings(status, offsets, added | placed, reshaped)
+        return Findings(now, status, offsets, added | placed, reshaped)
 
     def _copies(
         self, identities: Sequence[tuple[object, object]], among: NDArray[np.bool_]

@@ -26,6 +26,10 @@ def stored_confidence(confidence: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.where(confidence < 1, short_of_certain, 1).round(_CONFIDENCE_DECIMALS)
 
 
+def stored_fit(fit: NDArray[np.floating]) -> NDArray[np.float64]:
+    return fit.astype(float).round(_FIT_DECIMALS)
+
+
 @dataclass(frozen=True)
 class Result(Rows):
     """A row for each footprint.
@@ -61,7 +65,7 @@ class Result(Rows):
             fields.CONFIDENCE: stored_confidence(solution.confidence),
             fields.STATUS: _STATUS_TEXTS[solution.status],
             fields.REASON: _REASON_TEXTS[solution.reason],
-            fields.FIT: solution.fit.astype(float).round(_FIT_DECIMALS),
+            fields.FIT: stored_fit(solution.fit),
         }
 
 

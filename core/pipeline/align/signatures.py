@@ -125,3 +125,11 @@ def differences(
     )
     moves[rows[moved]] = further[moved]
     return moves, reshaped
+
+
+def alike(some: Signatures, one: NDArray[np.float64], ground: Ground) -> NDArray[np.bool_]:
+    """Which of some outlines are the same as one, and in the same place."""
+    moves, reshaped = differences(
+        some, np.tile(one, (len(some), 1)), np.zeros((len(some), 2)), ground
+    )
+    return np.isfinite(some[:, 0] + one[0]) & ~reshaped & ~moves.any(axis=1)

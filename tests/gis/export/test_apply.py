@@ -49,7 +49,7 @@ def test_only_confirmed_geometry_goes_into_the_edit_buffer_as_one_step(align, or
     assert snapshot(original) == before
 
 
-def test_what_align_passed_is_applied_only_on_request(align, original, sample):
+def test_what_align_was_sure_of_can_be_left_out(align, original, sample):
     result = judge(align(original), rejected=[4], review=[6])
     assert not apply(result, original).moves
     assert not original.isEditable()
@@ -66,7 +66,7 @@ def test_changed_and_deleted_features_are_refused(align, original, sample, house
     original.dataProvider().deleteFeatures([deleted + 1])
     plan = apply(result, original)
     assert [result.getFeature(fid)["bid"] for fid in plan.refused] == [moved, deleted]
-    assert [feature["bid"] for feature, _ in plan.moves] == [kept]
+    assert [feature["bid"] for feature in plan.moves.values()] == [kept]
 
 
 def test_a_terrace_is_not_torn_when_one_house_is_refused(align, original, terrace):
@@ -93,7 +93,7 @@ def test_a_terrace_is_not_torn_when_only_part_of_it_was_aligned(
         original.setSubsetString("")
     plan = apply(result, original)
     original.rollBack()
-    assert [feature["bid"] for feature, _ in plan.moves] == houses[:1]
+    assert [feature["bid"] for feature in plan.moves.values()] == houses[:1]
     assert [result.getFeature(fid)["bid"] for fid in plan.cut_off] == terrace[:-1]
 
 
@@ -107,7 +107,7 @@ def test_applying_twice_moves_nothing_twice(align, original, sample):
     result = judge(align(original), accepted=[1, 2])
     apply(result, original)
     plan = apply(result, original)
-    assert (plan.moves, plan.refused, plan.in_place) == ([], [], 2)
+    assert (plan.moves, plan.refused, plan.in_place) == ({}, [], 2)
 
 
 def test_a_change_during_the_check_stops_everything(align, original, sample):
@@ -132,7 +132,7 @@ def test_a_renumbered_shapefile_is_matched_by_shape(align, sample, tmp_path, hou
     shift(original, changed, 0.5)
     plan = apply(result, original)
     assert len(plan.refused) == 2
-    assert [feature["bid"] for feature, _ in plan.moves] == chosen
+    assert [feature["bid"] for feature in plan.moves.values()] == chosen
     assert original.commitChanges()
     saved = Result(path)
     assert (saved.iou(sample.town.roofs) > 0.9).tolist() == np.isin(saved["bid"], chosen).tolist()
@@ -145,7 +145,7 @@ def test_of_two_identical_shapes_without_a_key_the_confirmed_one_moves(align, sa
     copy["bid"] = 999
     original.dataProvider().addFeatures([copy])
     plan = apply(judge(align(original), accepted=[999]), original)
-    assert [feature["bid"] for feature, _ in plan.moves] == [999]
+    assert [feature["bid"] for feature in plan.moves.values()] == [999]
     original.rollBack()
 
 

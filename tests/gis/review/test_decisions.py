@@ -3,28 +3,32 @@ import threading
 import numpy as np
 import pytest
 import shapely
-from qgis.core import QgsGeometry
 
 from roofpin.core.api.errors import InputError
 from roofpin.core.api.statuses import PLACED, Status
 from roofpin.core.geometry import iou
 from roofpin.core.pipeline.imagery import Imagery
+from roofpin.gis.export.choice import Choice, chosen
 from roofpin.gis.review.decision import Decision
 from roofpin.gis.review.edits import save_edits
+from roofpin.gis.review.stamps import reviewer_name
 from roofpin.scripts.town import write_footprints
 from support.processing import run
 from support.review import decide, reprojected, snapshot
 from support.scenes import Result
 
 
-@pytest.mark.parametrize("status", [*PLACED, Status.REJECTED, Status.GONE])
+@pytest.mark.parametrize("status", [*PLACED, Status.REJECTED, Status.GONE, Status.CANT_TELL])
 def test_a_decision_is_one_undo_step_and_keeps_walls(review, terrace, status):
     before, estimate = snapshot(review.layer), review.ledger.states.offsets[terrace[0]].copy()
     decide(review, terrace[1], status, [1.5, -2])
     result = Result(review.layer)
-    expected = {Status.ACCEPTED: estimate, Status.MANUAL: [1.5, -2]}.get(status, [0, 0])
+    expected = {Status.REJECTED: 0, Status.GONE: 0, Status.MANUAL: [1.5, -2]}.get(status, estimate)
     assert np.flatnonzero(result["rp_status"] == status.value).tolist() == terrace.tolist()
     assert (result.offsets[terrace] == expected).all()
+    assert {(f["rp_by"], f["rp_how"]) for f in result.features if f["rp_when"]} == {
+        (reviewer_name(), "single")
+    }
     assert shapely.union_all(result.shapes[terrace]).geom_type == "Polygon"
     assert review.layer.undoStack().count() == 1
     review.layer.undoStack().undo()
@@ -104,11 +108,12 @@ def test_realigning_drops_a_decision_and_touches_nothing_else(review, sample, ho
 
 def test_bulk_acceptance_takes_whole_terraces_and_spares_decisions(review, terrace, house):
     decide(review, house, Status.REJECTED)
-    chosen = review.open_rows(review.ledger.ids[[terrace[0], house]].tolist())
-    review.write(review.decide_all(chosen, Status.ACCEPTED).result())
+    picked = review.ledger.open_rows(np.array([terrace[0], house]))
+    review.write(review.decide_all(picked, Status.ACCEPTED).result())
     assert np.flatnonzero(Result(review.layer)["rp_status"] == "accepted").tolist() == list(terrace)
-    assert len(review.open_rows(least_confidence=1.01)) == 0
-    review.write(review.decide_all(review.open_rows(), Status.ACCEPTED).result())
+    assert set(Result(review.layer)["rp_how"][terrace]) == {"bulk"}
+    assert not chosen_features(review.layer, Choice.CONFIRMED)
+    review.write(review.decide_all(review.ledger.open_rows(), Status.ACCEPTED).result())
     assert np.flatnonzero(Result(review.layer)["rp_status"] != "accepted").tolist() == [house]
     assert review.layer.undoStack().count() == 3
 
@@ -121,15 +126,16 @@ def test_an_edit_that_was_overtaken_is_refused(review, house):
     assert Result(review.layer)["rp_status"][house] == "accepted"
 
 
-def test_edits_made_with_other_tools_are_followed(review, house):
-    layer, fid = review.layer, int(review.ledger.ids[house])
-    layer.startEditing()
-    layer.deleteFeature(fid)
-    layer.changeGeometry(fid + 1, QgsGeometry())
-    assert len(review.open_rows()) == len(review.ledger.ids) - 2
-    decide(review, house + 5, Status.ACCEPTED)
-    layer.rollBack()
-    assert len(review.open_rows()) == len(review.ledger.ids)
+def chosen_features(layer, choice):
+    return chosen(choice, list(layer.getFeatures()), layer.fields())
+
+
+def test_cant_tell_empties_the_queue_and_keeps_its_note(review, house):
+    decide(review, house, Status.CANT_TELL, note="under a <cloud>")
+    decide(review, house, Status.CANT_TELL)
+    assert house not in review.ledger.open_rows()
+    assert Result(review.layer).features[house]["rp_note"] == "under a <cloud>"
+    assert house not in [f["bid"] for f in chosen_features(review.layer, Choice.TRUSTED)]
 
 
 def test_decisions_survive_saving_and_another_run(

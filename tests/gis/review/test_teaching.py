@@ -61,3 +61,19 @@ def test_teaching_can_be_switched_off(review, estate):
     for row in (5, 10, 6):
         decide(review, row, Status.MANUAL, OFFSET)
     assert np.flatnonzero(on_roofs(review, estate)).tolist() == [5, 6, 10]
+
+
+def test_what_the_runs_controls_settled_is_not_forgotten(estate, reviewing, tmp_path):
+    town, imagery, footprints = estate
+    controls = write_footprints(tmp_path / "controls.gpkg", town.roofs[[0, 3, 12]])
+    output = tmp_path / "result.gpkg"
+    run("align", INPUT=footprints, IMAGERY=imagery, CONTROL=controls, OUTPUT=output)
+    review = reviewing(output, imagery)
+    assert np.flatnonzero(review.ledger.states.on_control).tolist() == [0, 3, 12]
+    assert on_roofs(review, estate).all()
+    placed = Result(review.layer).offsets[[0, 3, 12]]
+    decide(review, 5, Status.GONE)
+    decide(review, 9, Status.ACCEPTED)
+    review.write(review.align(15).result())
+    assert np.flatnonzero(~on_roofs(review, estate)).tolist() == [5]
+    assert (Result(review.layer).offsets[[0, 3, 12]] == placed).all()

@@ -1,0 +1,1 @@
+"""The report on a result of Align, for somebody who was not there."""

@@ -1,0 +1,53 @@
+"""Bringing one building after another into view, at a scale that stays put."""
+
+from __future__ import annotations
+
+import time
+
+from qgis.core import QgsRectangle, QgsVectorLayer
+from qgis.gui import QgsMapCanvas
+
+_USUAL_METRES = 70.0  # across the view's shorter side
+_WIDEST_METRES = 250.0  # in a wider view, the analyst was not looking at single buildings
+_FULLEST = 0.75  # share of the view that a building may fill
+_SAME_SCALE = 0.05  # as a share
+_LOOK_SECONDS = 0.2  # nobody judges a building sooner
+
+
+class Framing:
+    """The analyst's own scale is kept. It gives way to a large building, and then comes back."""
+
+    def __init__(self, canvas: QgsMapCanvas, layer: QgsVectorLayer) -> None:
+        self._canvas, self._layer = canvas, layer
+        self._metres = _USUAL_METRES
+        self._left_at: float | None = None  # the canvas's scale, when this last set it
+        self._arrived, self._drawn = 0.0, True
+        canvas.mapCanvasRefreshed.connect(self._note_drawing)
+
+    def close(self) -> None:
+        self._canvas.mapCanvasRefreshed.disconnect(self._note_drawing)
+
+    def frame(self, box: QgsRectangle, box_metres: float) -> None:
+        """`box` is in the layer's CRS, and `box_metres` its longer side."""
+        canvas = self._canvas
+        box = canvas.mapSettings().layerExtentToOutputExtent(self._layer, box)
+        view = min(canvas.extent().width(), canvas.extent().height())
+        view_metres = view * box_metres / max(box.width(), box.height())
+        zoomed = self._left_at is not None and abs(canvas.scale() / self._left_at - 1) > _SAME_SCALE
+        if zoomed and view_metres <= _WIDEST_METRES:
+            self._metres = view_metres
+        factor = max(self._metres, box_metres / _FULLEST) / view_metres
+        canvas.zoomByFactor(1 if abs(factor - 1) < _SAME_SCALE else factor, box.center())
+        self._left_at, self._arrived, self._drawn = canvas.scale(), time.monotonic(), False
+
+    @property
+    def has_been_seen(self) -> bool:
+        """Whether the analyst can have looked at what was last framed."""
+        drawn = self._drawn or not self._canvas.isDrawing()
+        return drawn and time.monotonic() - self._arrived > _LOOK_SECONDS
+
+    def look_again(self) -> None:
+        self._arrived = time.monotonic()
+
+    def _note_drawing(self) -> None:
+        self._drawn = True
