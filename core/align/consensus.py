@@ -37,6 +37,12 @@ def impose(request: Impose, job: Job) -> Solution:
 
 def unite(request: Unite, job: Job) -> Solution:
     solution = request.solution
+    shift = _agreed_shift(solution) if request.shift is None else request.shift
+    moved = np.tile(shift * (np.hypot(*shift) >= request.min_shift), (len(solution), 1))
+    return moved_to(solution, moved, Reason.UNUSUAL)
+
+
+def _agreed_shift(solution: Solution) -> Floats:
     # The best alternative is the estimate before small shifts were rounded to none.
     likeliest = solution.alternatives[:, 0]
     is_rounded = np.hypot(*(likeliest - solution.offsets).T) < _AGREEMENT
@@ -48,8 +54,7 @@ def unite(request: Unite, job: Job) -> Solution:
     shift = seeds[KDTree(offsets).query_ball_point(seeds, _AGREEMENT, return_length=True).argmax()]
     for _ in range(_ROUNDS):
         shift = np.average(offsets, axis=0, weights=weights * _closeness(offsets - shift) + 1e-12)
-    moved = np.tile(shift * (np.hypot(*shift) >= request.min_shift), (len(offsets), 1))
-    return moved_to(solution, moved, Reason.UNUSUAL)
+    return shift
 
 
 def _closeness(differences: Floats) -> Floats:

@@ -352,8 +352,9 @@ class Impose(Request[Solution]):
 
 @dataclass(frozen=True)
 class Unite(Request[Solution]):
-    """Give all groups the one shift that most of them agree on."""
+    """Give all groups the one shift that most of them agree on, or a (2,) `shift` if given."""
 
     service, parallel = "align.service", True
     solution: Solution
     min_shift: float
+    shift: NDArray[np.float64] | None = None

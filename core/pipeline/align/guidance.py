@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ...api.align import Guide
 from ...api.engine import Request
 from ...api.errors import InputError
 from ...api.imagery import Patch
-from ...api.offsets import CROP, DescribeModel, FitControls, PredictOffsets
+from ...api.offsets import CROP, ControlFit, DescribeModel, FitControls, PredictOffsets
 from ...api.statuses import NO_STATUS, PLACED
 from ..reading import inspect
 from ..sources import FootprintSource
@@ -20,8 +23,8 @@ from .tiles import Tile, cut, work_through
 _MODEL_DOUBT, _MODEL_FLOOR = 2.0, np.array([1.0, 0, 1.0])
 
 
-def use_controls(scene: Scene, controls: FootprintSource, work: Work) -> np.ndarray:
-    """Set the scene's prior. Returns (groups, 2) offsets for those that are controls, else NaN."""
+def fit_controls(scene: Scene, controls: FootprintSource, work: Work) -> ControlFit:
+    """With feature ids as its `footprints`, so that it serves any scene of the same layer."""
     reading, layout = controls.read(scene.imagery.crs, work), scene.layout
     buildings = inspect(reading.shapes, work)
     reviewed = reading.has(*PLACED)
@@ -38,9 +41,17 @@ def use_controls(scene: Scene, controls: FootprintSource, work: Work) -> np.ndar
         scene.options.limit,
     )
     fit = work.call(request)
+    return replace(fit, footprints=scene.reading.ids[layout.members[fit.footprints]])
+
+
+def use_controls(scene: Scene, fit: ControlFit) -> NDArray[np.float64]:
+    """Set the scene's prior. Returns (groups, 2) offsets for those that are controls, else NaN."""
+    layout = scene.layout
     scene.guide.mean[:], scene.guide.spread[:] = fit.mean, fit.spread
+    ids = scene.reading.ids[layout.members]
+    _, members, controls = np.intersect1d(ids, fit.footprints, return_indices=True)
     fixed = np.full((len(layout.groups), 2), np.nan)
-    fixed[layout.group_of[layout.members[fit.footprints]]] = fit.offsets
+    fixed[layout.group_of[layout.members[members]]] = fit.offsets[controls]
     return fixed
 
 

@@ -9,12 +9,13 @@ import numpy as np
 from ...api.align import Solution
 from ...api.engine import Describe
 from ...api.errors import CancelledError, InputError
+from ...api.offsets import ControlFit
 from ...api.statuses import DECIDED, Status
 from ..imagery import Imagery
 from ..reading import Reading
 from ..sources import FootprintSource
 from ..work import Work
-from .guidance import model_guide, use_controls
+from .guidance import fit_controls, model_guide, use_controls
 from .layout import lay_out
 from .options import Options
 from .result import Result
@@ -54,7 +55,8 @@ class Alignment:
                 raise CancelledError("Cancelled.")
 
     def run(self, controls: FootprintSource | None, work: Work) -> Result:
-        result = align_scene(self._scene, controls, work)[: self._chosen]
+        fit = None if controls is None else fit_controls(self._scene, controls, work)
+        result = align_scene(self._scene, fit, work)[: self._chosen]
         if result.solution.has(Status.NO_IMAGERY, Status.SKIPPED).all():
             raise blank_imagery(self._footprints.name, self._imagery.name)
         return result
@@ -75,11 +77,11 @@ class Alignment:
             raise no_overlap(name, self._imagery.name)
 
 
-def align_scene(scene: Scene, controls: FootprintSource | None, work: Work) -> Result:
+def align_scene(scene: Scene, controls: ControlFit | None, work: Work) -> Result:
     """A row for each footprint of the scene's reading."""
     fixed, options = scene.decisions(), scene.options
     if controls:
-        fixed = np.where(np.isnan(fixed), use_controls(scene, controls, work), fixed)
+        fixed = np.where(np.isnan(fixed), use_controls(scene, controls), fixed)
     start = 0.4 if options.model or options.method != "auto" else 0
     if options.model:
         scene.guide = model_guide(scene, work.stage("Applying the model", 0, start))

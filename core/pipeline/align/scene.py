@@ -65,6 +65,8 @@ class Scene:
         self.field: Field  # a row for each district
         # The (groups, 2) offsets of another method than `auto`, which then only judges them.
         self.imposed: NDArray[np.float64] | None = None
+        # The (2,) shift for moving together, where it was found on more of the layer than this.
+        self.common_shift: NDArray[np.float64] | None = None
 
     def refuse_coarse_imagery(self) -> None:
         width, pixel = np.median(self.layout.groups.width), self.search.resolution
@@ -176,7 +178,7 @@ class Scene:
             offsets, limits = self.imposed[rows], (self.min_shift, self.options.limit)
             solution[rows] = work.call(Impose(solution[rows], offsets, self.guide[rows], *limits))
         if self.options.move == "together" and len(seen):
-            solution[seen] = work.call(Unite(solution[seen], self.min_shift))
+            solution[seen] = work.call(Unite(solution[seen], self.min_shift, self.common_shift))
         return solution
 
 

@@ -6,8 +6,9 @@ Few formats can be read quickly by area, and every part would otherwise scan the
 import contextlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -34,11 +35,10 @@ _PROBED_BUILDINGS = 2000
 _EVERYWHERE = Extent(-math.inf, -math.inf, math.inf, math.inf)
 
 
-@dataclass(frozen=True)
-class Cuts:
+class Cuts(NamedTuple):
     """`cores` tile the whole plane. A last one of None stands for the features without a place."""
 
-    cores: list[Extent | None]
+    cores: list[tuple[float, float, float, float] | None]
     geometry_type: str
 
 
@@ -53,7 +53,7 @@ def sort_and_cut(
         writer = None
         for batch in layer.batches():
             footprints = TableFootprints(layer, batch)
-            bounds = _bounds(footprints, imagery)
+            bounds = bounds_on(imagery, footprints)
             table = pa.table([*batch.columns, *bounds.T], _with_bounds(batch.schema))
             writer = writer or stack.enter_context(pa.parquet.ParquetWriter(draft, table.schema))
             writer.write_table(table.take(_by_place(middles(bounds))), _ROW_GROUP)
@@ -77,7 +77,8 @@ def middles(bounds: NDArray[np.float64]) -> NDArray[np.float64]:
     return (bounds[:, :2] + bounds[:, 2:]) / 2
 
 
-def _bounds(footprints: TableFootprints, imagery: Imagery) -> NDArray[np.float64]:
+def bounds_on(imagery: Imagery, footprints: TableFootprints) -> NDArray[np.float64]:
+    """(n, 4) in the imagery's CRS; NaN for those that have no place there."""
     bounds = footprints.bounds_in(imagery.crs)
     bounds[~np.isfinite(bounds).all(axis=1)] = np.nan
     bounds[:, ::2] += imagery.turns_to(bounds[:, :1])

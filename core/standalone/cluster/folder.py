@@ -1,18 +1,18 @@
 """The folder beside the output in which a run keeps what it has done, so that it can go on."""
 
 import contextlib
-import dataclasses
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from ...api import wire
 from ...api.errors import InputError, OutputError
 from ...api.files import cannot_write, staged
-from ...pipeline.extent import Extent
-from .cutting import Cuts
 
+Finding = TypeVar("Finding")
 _SIDE_FILES = (".dbf", ".shx", ".prj", ".cpg")
 _PART_NAMES = "part-?????.parquet"
 _RECORD_NAME = "_roofpin.json"  # readers of Parquet folders skip names that begin so
@@ -53,15 +53,15 @@ class RunFolder:
             with staged(manifest) as draft:
                 draft.write_text(json.dumps(facts))
 
-    def read_cuts(self) -> Cuts | None:
-        if not (self.path / "cuts.json").is_file():
-            return None
-        stored = json.loads((self.path / "cuts.json").read_text())
-        return Cuts([core and Extent(*core) for core in stored["cores"]], stored["geometry_type"])
-
-    def write_cuts(self, cuts: Cuts) -> None:
-        with staged(self.path / "cuts.json") as draft:
-            draft.write_text(json.dumps(dataclasses.asdict(cuts)))
+    def once(self, name: str, find: Callable[[], Finding]) -> Finding:
+        """What `find` gave an earlier attempt at this run, or else gives now."""
+        if (path := self.path / name).is_file():
+            with path.open("rb") as stream:
+                return wire.read(stream)
+        finding = find()
+        with staged(path) as draft, draft.open("wb") as stream:
+            wire.write(stream, finding)
+        return finding
 
     def parts(self) -> list[Path]:
         return sorted(self._parts.glob(_PART_NAMES))

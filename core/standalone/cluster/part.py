@@ -1,5 +1,6 @@
-"""Aligning one part of a layer, informed by a halo of its neighbours."""
+"""Reading one part of a layer, with a halo of its neighbours."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,9 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 
 from ...pipeline.align.options import Options
-from ...pipeline.align.result import Result
-from ...pipeline.align.run import align_scene
 from ...pipeline.align.scene import NEIGHBOURHOOD_METRES, Scene
 from ...pipeline.extent import Extent
 from ...pipeline.imagery import Imagery
-from ...pipeline.sources import FootprintSource
 from ...pipeline.work import Work
 from ..footprints import TableFootprints
 from ..vectors import ID, Layer
@@ -23,19 +21,22 @@ from .cutting import BOUNDS, middles
 _USUAL_TERRACE = 100.0  # metres by which joined buildings may run past a cut at no extra cost
 
 
-def align_part(
-    layer: Layer,
-    copy: Path,
-    core: Extent | None,
-    imagery: Imagery,
-    options: Options,
-    controls: FootprintSource | None,
-    work: Work,
-) -> tuple[TableFootprints, Result]:
-    """The features that the part with this `core` owns, and their result.
+@dataclass(frozen=True)
+class Part:
+    """`footprints` and `scene` include the halo; `owned` are the rows that are the part's own."""
 
-    `copy` is the sorted copy of the layer. Buildings that share walls all belong to the part that
-    holds the first of them, so the window grows until it shows the whole of each such group.
+    footprints: TableFootprints
+    scene: Scene
+    owned: NDArray[np.int_]
+
+
+def read_part(
+    layer: Layer, copy: Path, core: Extent | None, imagery: Imagery, options: Options, work: Work
+) -> Part:
+    """`copy` is the sorted copy of the layer.
+
+    Buildings that share walls all belong to the part that holds the first of them, so the window
+    grows until it shows the whole of each such group.
     """
     window = core and _buffered(core, NEIGHBOURHOOD_METRES + _USUAL_TERRACE, imagery)
     while True:
@@ -54,8 +55,18 @@ def align_part(
         if Extent.around([window, needed]) == window:
             break
         window = _buffered(Extent.around([window, needed]), NEIGHBOURHOOD_METRES, imagery)
-    result = align_scene(scene, controls, work)
-    return TableFootprints(layer, footprints.table.take(owned)), result[owned]
+    return Part(footprints, scene, owned)
+
+
+def read_near(
+    layer: Layer, copy: Path, places: NDArray[np.float64], imagery: Imagery
+) -> TableFootprints:
+    """The footprints in the neighbourhood of any of some (n, 2) places, which may be far apart."""
+    side = NEIGHBOURHOOD_METRES / imagery.ground.metres_per_unit(*imagery.extent.centre)
+    cells = np.unique(places[np.isfinite(places[:, 0])] // side, axis=0)
+    windows = [Extent.around([(cell - 1) * side, (cell + 2) * side]) for cell in cells]
+    table = pa.concat_tables(_read(layer, copy, window)[0].table for window in windows or [None])
+    return TableFootprints(layer, table.take(np.unique(table[ID], return_index=True)[1]))
 
 
 def _read(

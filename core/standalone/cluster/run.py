@@ -1,7 +1,9 @@
 """A run of Align on Dask, as the process that started it sees it."""
 
 import dataclasses
+import functools
 import hashlib
+import math
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +14,12 @@ from distributed import Client, KilledWorker, as_completed
 
 from ...api import fields
 from ...api.align import Solution
-from ...api.errors import EngineError, InputError, RoofPinError
+from ...api.errors import EngineError, InputError
 from ...api.statuses import NO_STATUS, Status, reason_code, status_code
 from ...pipeline.align.options import Options
 from ...pipeline.align.run import blank_imagery
 from ...pipeline.align.summary import Summary, summarise
+from ...pipeline.extent import Extent
 from ...pipeline.work import Work
 from ..locations import split_layer_name
 from ..rasters import open_raster
@@ -24,11 +27,11 @@ from ..results import run_metadata
 from ..saving import check_destination, save
 from ..vectors import open_layer
 from .connection import connect
-from .cutting import Cuts
 from .folder import RunFolder, check_parts_folder, file_stamps
-from .tasks import ClusterRun
+from .tasks import ClusterRun, Shared
 
 PART_SIZE = 50_000  # buildings, which take a worker about a gigabyte
+_SAMPLED_PARTS = 16  # that one shift for all is found on
 _SUMMARY_SAMPLE = 200_000  # buildings that the median shift is taken from
 _CODE = Path(__file__).parents[2]
 
@@ -49,8 +52,6 @@ def align_on_cluster(
         raise InputError("Give a number of workers or a scheduler, not both.")
     if any(number is not None and number < 1 for number in (workers, part_size)):
         raise InputError("The number of workers and the size of a part must be 1 or more.")
-    if control or options.move == "together":
-        raise InputError("Controls and one shift for all need the whole layer; leave Dask out.")
     path, layer = Path(split_layer_name(output)[0]).resolve(), open_layer(footprints)
     options = dataclasses.replace(options, model=_absolute(options.model))
     folder = RunFolder.beside(path)
@@ -69,7 +70,18 @@ def align_on_cluster(
     work.stage("Starting the cluster", 0, 0)
     with connect(workers, scheduler) as client:
         folder.claim(facts)
-        cuts = _align_parts(run, client, work.stage("Aligning", 0, 0.95))
+        try:
+            cores, shared = _prepare(run, client, work)
+            _align_parts(run, cores, shared, client, work.stage("Finding roofs", 0, 0.95))
+        except KilledWorker as error:
+            raise EngineError(
+                "One task has stopped several workers, perhaps for lack of memory; "
+                "give them more and repeat the command, which goes on where it stopped."
+            ) from error
+        except InputError:
+            if not folder.parts():  # it would only refuse the corrected command
+                folder.remove()
+            raise
     if _facts(run) != facts:
         raise InputError(f"An input changed during the run; delete {folder.path} and run it again.")
     summary = _summarise(run, work)
@@ -77,42 +89,46 @@ def align_on_cluster(
     metadata = run_metadata(layer, run.imagery, options)
     if path.suffix:
         features = _features(folder.parts())
-        save(output, features, layer.crs, cuts.geometry_type, layer.key_field, metadata)
+        save(output, features, layer.crs, shared.geometry_type, layer.key_field, metadata)
     else:
         folder.deliver_parts(path, metadata)
     folder.remove()
     return summary
 
 
-def _align_parts(run: ClusterRun, client: Client, work: Work) -> Cuts:
+def _prepare(run: ClusterRun, client: Client, work: Work) -> tuple[list[Extent | None], Shared]:
+    """The core of each part, and what they all go by."""
+    submit = functools.partial(client.submit, pure=False)
     work.stage("Sorting footprints", 0, 0)
-    try:
-        cuts = run.folder.read_cuts() or client.submit(run.cut, pure=False).result()
-    except RoofPinError:
-        run.folder.remove()  # it holds nothing yet, and would refuse the corrected command
-        raise
-    left = [number for number in range(len(cuts.cores)) if not run.folder.part(number).exists()]
-    if len(left) < len(cuts.cores):
-        work.reporter.inform(f"Going on with {len(left):,} of {len(cuts.cores):,} parts left.")
-    work = work.stage("Finding roofs", 0, 1)
-    warned: set[str] = set()
+    boxes, geometry_type = run.folder.once("cuts", lambda: submit(run.cut).result())
+    cores = [box and Extent(*box) for box in boxes]
+    controls = shift = None
+    if run.control:
+        work.stage("Fitting the controls", 0, 0)
+        controls = run.folder.once("controls", lambda: submit(run.fit_controls).result())
+    if run.options.move == "together":
+        work.stage("Finding the shift", 0, 0)
+        some = cores[:: math.ceil(len(cores) / _SAMPLED_PARTS)]
+        samples = (submit(run.sample, core, controls) for core in some)
+        shift = run.folder.once("shift", lambda: submit(run.find_common_shift, [*samples]).result())
+    return cores, Shared(geometry_type, controls, shift)
+
+
+def _align_parts(
+    run: ClusterRun, cores: list[Extent | None], shared: Shared, client: Client, work: Work
+) -> None:
+    left = [number for number in range(len(cores)) if not run.folder.part(number).exists()]
+    if len(left) < len(cores):
+        work.reporter.inform(f"Going on with {len(left):,} of {len(cores):,} parts left.")
     tasks = as_completed(loop=client.loop)
     for number in left:
-        tasks.add(
-            client.submit(run.align, number, cuts.cores[number], cuts.geometry_type, pure=False)
-        )
-    try:
-        for done, task in enumerate(tasks, len(cuts.cores) - len(left) + 1):
-            for warning in set(task.result()) - warned:
-                work.reporter.warn(warning)
-                warned.add(warning)
-            work.advance(done / len(cuts.cores))
-    except KilledWorker as error:
-        raise EngineError(
-            "One part has stopped several workers, perhaps for lack of memory; "
-            "give them more and repeat the command, which goes on where it stopped."
-        ) from error
-    return cuts
+        tasks.add(client.submit(run.align, number, cores[number], shared, pure=False))
+    warned: set[str] = set()
+    for done, task in enumerate(tasks, len(cores) - len(left) + 1):
+        for warning in set(task.result()) - warned:
+            work.reporter.warn(warning)
+            warned.add(warning)
+        work.advance(done / len(cores))
 
 
 def _facts(run: ClusterRun) -> dict[str, object]:

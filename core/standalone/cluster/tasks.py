@@ -1,24 +1,47 @@
-"""What the workers are asked to do. Each task saves its outcome, so none is ever done twice."""
+"""What the workers are asked to do."""
 
+import contextlib
 import functools
 import threading
+from collections.abc import Iterator
 from concurrent import futures
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ...api.align import Solution, Unite
 from ...api.engine import Answer, Request
 from ...api.memory import naming_lack_of_memory
+from ...api.offsets import ControlFit
+from ...api.statuses import OPEN, PLACED
 from ...engine.threads import ThreadRunner
+from ...pipeline.align.guidance import fit_controls
 from ...pipeline.align.options import Options
+from ...pipeline.align.run import align_scene
+from ...pipeline.align.scene import Scene
 from ...pipeline.extent import Extent
+from ...pipeline.imagery import Imagery
 from ...pipeline.work import Call, Reporter, Work
-from ..footprints import load_footprints
+from ..footprints import TableFootprints, load_footprints
 from ..rasters import open_raster
 from ..results import result_table
 from ..saving import save
 from ..vectors import Layer
-from .cutting import Cuts, sort_and_cut
+from .cutting import Cuts, bounds_on, middles, sort_and_cut
 from .folder import RunFolder
-from .part import align_part
+from .part import Part, read_near, read_part
+
+_SAMPLED_GROUPS = 10_000  # of a part
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What is decided once for the whole layer. `shift` is (2,) metres, for moving together."""
+
+    geometry_type: str
+    controls: ControlFit | None
+    shift: NDArray[np.float64] | None
 
 
 @dataclass(frozen=True)
@@ -32,29 +55,55 @@ class ClusterRun:
     part_size: int
     folder: RunFolder
 
-    @naming_lack_of_memory()
     def cut(self) -> Cuts:
-        if (cuts := self.folder.read_cuts()) is None:
-            with open_raster(self.imagery) as imagery:
-                copy, work = self.folder.sorted_copy, Work(_OneThread())
-                cuts = sort_and_cut(self.layer, imagery, self.options, self.part_size, copy, work)
-            self.folder.write_cuts(cuts)
-        return cuts
+        with self._working() as (imagery, work):
+            copy = self.folder.sorted_copy
+            return sort_and_cut(self.layer, imagery, self.options, self.part_size, copy, work)
 
-    @naming_lack_of_memory()
-    def align(self, number: int, core: Extent | None, geometry_type: str) -> list[str]:
-        """Gives the warnings that the part raised."""
+    def fit_controls(self) -> ControlFit:
+        controls = load_footprints(self.control)
+        with self._working() as (imagery, work):
+            places = middles(bounds_on(imagery, controls))
+            near = read_near(self.layer, self.folder.sorted_copy, places, imagery)
+            options = replace(self.options, keep_walls=False)
+            scene = Scene(near.read(imagery.crs, work), imagery, options, work)
+            return fit_controls(scene, controls, work)
+
+    def sample(self, core: Extent | None, controls: ControlFit | None) -> Solution:
+        """Where some of a part's groups would go if each moved by itself."""
+        with self._working() as (imagery, work):
+            part = self._read(core, imagery, replace(self.options, move="each"), work)
+            result = align_scene(part.scene, controls, work)[part.owned]
+        solution = result.solution[np.unique(result.group, return_index=True)[1]]
+        judged = np.flatnonzero(solution.has(*OPEN, *PLACED))
+        return solution[judged[:: len(judged) // _SAMPLED_GROUPS + 1]]
+
+    def find_common_shift(self, samples: list[Solution]) -> NDArray[np.float64]:
+        solution = Solution.concatenate(samples)
+        if not len(solution):
+            return np.zeros(2)
+        return Work(_OneThread()).call(Unite(solution, min_shift=0)).offsets[0]
+
+    def align(self, number: int, core: Extent | None, shared: Shared) -> list[str]:
+        """Saves the part, and gives the warnings that it raised."""
         path, warnings = self.folder.part(number), _Warnings()
-        if not path.exists():
-            controls = load_footprints(self.control) if self.control else None
-            with open_raster(self.imagery) as imagery:
-                copy, work = self.folder.sorted_copy, Work(_OneThread(), warnings)
-                owned, result = align_part(
-                    self.layer, copy, core, imagery, self.options, controls, work
-                )
-            table = result_table(owned, result)
-            save(path, table.to_reader(), self.layer.crs, geometry_type)
+        if not path.exists():  # Dask repeats what a lost worker had finished
+            with self._working(warnings) as (imagery, work):
+                part = self._read(core, imagery, self.options, work)
+                part.scene.common_shift = shared.shift
+                result = align_scene(part.scene, shared.controls, work)[part.owned]
+                own = TableFootprints(self.layer, part.footprints.table.take(part.owned))
+                features = result_table(own, result).to_reader()
+                save(path, features, self.layer.crs, shared.geometry_type)
         return warnings.texts
+
+    def _read(self, core: Extent | None, imagery: Imagery, options: Options, work: Work) -> Part:
+        return read_part(self.layer, self.folder.sorted_copy, core, imagery, options, work)
+
+    @contextlib.contextmanager
+    def _working(self, reporter: Reporter | None = None) -> Iterator[tuple[Imagery, Work]]:
+        with naming_lack_of_memory(), open_raster(self.imagery) as imagery:
+            yield imagery, Work(_OneThread(), reporter or Reporter())
 
 
 class _Warnings(Reporter):

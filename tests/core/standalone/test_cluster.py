@@ -10,7 +10,7 @@ import shapely
 
 import roofpin
 from roofpin.core.pipeline.align.scene import NEIGHBOURHOOD_METRES
-from roofpin.scripts.town import EPSG, Town, make_town, write_footprints
+from roofpin.scripts.town import CORNER, EPSG, Town, make_town, write_footprints
 from support.command import COMMAND, running_cluster, wait_for
 from support.data import DATA, needs_data
 from support.scenes import box, painted
@@ -125,6 +125,7 @@ def test_parts_of_a_layer_that_has_changed_are_refused(sample, cluster, tmp_path
         )
 
 
+@pytest.mark.filterwarnings("ignore:Most footprints")  # a lone group has nobody to confirm it
 def test_a_terrace_longer_than_the_halo_moves_as_one(cluster, tmp_path):
     count = int(4 * NEIGHBOURHOOD_METRES / 8)
     roofs = np.array([box(30 + 8 * n, 30, 8, 10 + n * 7 % 5) for n in range(count)])
@@ -137,6 +138,20 @@ def test_a_terrace_longer_than_the_halo_moves_as_one(cluster, tmp_path):
     assert len(result[OFFSETS].drop_duplicates()) == 1
     assert result[OFFSETS].iloc[0].tolist() == pytest.approx([-2, 3], abs=0.4)
     assert result.union_all().geom_type == "Polygon"
+
+
+@pytest.mark.parametrize("options", [{"move": "together"}, {"method": "correlation", "control": 1}])
+def test_what_concerns_the_whole_layer_is_decided_once(ribbon, cluster, tmp_path, options):
+    if "control" in options:
+        near = ribbon[2].geometry.centroid.x < CORNER[0] + 200
+        options = {**options, "control": tmp_path / "controls.gpkg"}
+        ribbon[2].geometry[near].to_file(options["control"])
+    output = tmp_path / "aligned.parquet"
+    roofpin.align_to_file(*ribbon[:2], output, scheduler=cluster.address, part_size=200, **options)
+    result = geopandas.read_parquet(output)
+    assert_same(result, by_bid(roofpin.align(*ribbon[:2], **options)))
+    if "move" in options:
+        assert len(result.loc[result["rp_status"] == "review", OFFSETS].drop_duplicates()) == 1
 
 
 def test_bad_input_leaves_nothing_behind(sample, cluster, tmp_path):
