@@ -89,9 +89,7 @@ class LayerOptions(QgsCollapsibleGroupBoxBasic):
 
     def hide_masks(self) -> None:
         layers = QgsProject.instance().mapLayers().values()
-        masks = [one for one in layers if one.customProperty(IS_MASK)]
-        if masks != self.imagery.exceptedLayerList():
-            self.imagery.setExceptedLayerList(masks)
+        self.imagery.setExceptedLayerList([one for one in layers if one.customProperty(IS_MASK)])
 
     def open_imagery(self) -> Imagery:
         return open_imagery(self.imagery.currentLayer(), QgsProject.instance().transformContext())
