@@ -13,8 +13,17 @@ from .core.api.errors import InputError, RoofPinError
 if TYPE_CHECKING:
     from .core.standalone.align import align, align_to_file
     from .core.standalone.locate import locate, locate_to_file
+    from .core.standalone.place import place_photos
 
-__all__ = ["InputError", "RoofPinError", "align", "align_to_file", "locate", "locate_to_file"]
+__all__ = [
+    "InputError",
+    "RoofPinError",
+    "align",
+    "align_to_file",
+    "locate",
+    "locate_to_file",
+    "place_photos",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -9,10 +9,13 @@ from pathlib import Path
 MODEL_FILES = ("config.json", "model.safetensors")
 
 
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+
+
 def hub_cache() -> Path:
     """Hugging Face's own cache, so that its other users and RoofPin share their downloads."""
-    caches = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    home = Path(os.environ.get("HF_HOME", caches / "huggingface"))
+    home = Path(os.environ.get("HF_HOME", user_cache() / "huggingface"))
     return Path(os.environ.get("HF_HUB_CACHE", home / "hub")).expanduser()
 
 

@@ -15,6 +15,7 @@ from .panoramas import looking_down
 from .photos import Photo
 from .placing import evidence, place_photo
 from .pose_search import PhotoFeatures
+from .poses import Pose
 from .registration import CONFIDENT
 from .street import StreetLocator
 
@@ -29,6 +30,16 @@ _features, _placings = Memo(3), Memo(3)
 def match(search: PhotoSearch, photo: Photo, overhead: Overhead, job: Job) -> Locator:
     if search.is_view_known and search.view is View.GROUND:
         return StreetLocator(search, photo, overhead, job)
+    if (placed := place_from_the_air(search, photo, overhead, job)) is not None:
+        aerial, features, poses = placed
+        return DroneLocator(search, aerial, features, overhead, poses, job)
+    return StreetLocator(search, photo, _near_the_camera(search, overhead), job)
+
+
+def place_from_the_air(
+    search: PhotoSearch, photo: Photo, overhead: Overhead, job: Job
+) -> tuple[Photo, PhotoFeatures, list[Pose]] | None:
+    """The photo as it was matched, and its poses; None if it turns out to be from the street."""
     aerial = looking_down(replace(photo, camera=search.camera))
     pixels = digest(aerial.rgb), overhead.encoder
     features = _features.get(pixels, lambda: PhotoFeatures(aerial.rgb, overhead.encoder))
@@ -39,8 +50,8 @@ def match(search: PhotoSearch, photo: Photo, overhead: Overhead, job: Job) -> Lo
             lambda: place_photo(search, aerial.camera, features, overhead, job),
         )
         if height > _RATHER_AERIAL or evidence(poses) >= CONFIDENT:
-            return DroneLocator(search, aerial, features, overhead, poses, job)
-    return StreetLocator(search, photo, _near_the_camera(search, overhead), job)
+            return aerial, features, poses
+    return None
 
 
 def aerial_look(photo: PhotoFeatures, overhead: Overhead, job: Job) -> float:

@@ -6,6 +6,7 @@ import torch
 
 from ..api import locate as api
 from ..api.errors import InputError
+from ..api.imagery import Patch
 from ..engine.job import Job
 from ..imagery import own_grid
 from ..vision.dino import load_encoder
@@ -25,14 +26,22 @@ _locators, _overheads = Memo(_REMEMBERED), Memo(_REMEMBERED)
 
 
 def make_locator(search: api.PhotoSearch, photo: Photo, job: Job) -> Locator:
-    models, patch = search.models, search.patch
+    if search.models.method is api.Method.TROGEO:
+        _refuse_blank(search.patch)
+        return TroGeoLocator(search, photo, job)
+    return match(search, photo, overhead_for(search, job), job)
+
+
+def overhead_for(search: api.PhotoSearch, job: Job) -> Overhead:
+    patch = search.patch
+    _refuse_blank(patch)
+    encoder = load_encoder(search.models.features_folder, job)
+    return _overheads.get((digest(patch), encoder), lambda: Overhead(own_grid(patch), encoder))
+
+
+def _refuse_blank(patch: Patch) -> None:
     if not patch.pixels[..., 3].any():
         raise InputError("The imagery has no pixels in the search area; choose another area.")
-    if models.method is api.Method.TROGEO:
-        return TroGeoLocator(search, photo, job)
-    encoder = load_encoder(models.features_folder, job)
-    overhead = _overheads.get((digest(patch), encoder), lambda: Overhead(own_grid(patch), encoder))
-    return match(search, photo, overhead, job)
 
 
 def _locator(key: str, search: api.PhotoSearch, job: Job) -> Locator:

@@ -12,13 +12,11 @@ from qgis.core import (
     QgsProcessingFeedback,
     QgsProcessingParameterExtent,
     QgsProcessingParameterFeatureSink,
-    QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterDestination,
     QgsProcessingParameterRasterLayer,
     QgsProcessingParameterString,
-    QgsProcessingParameterVectorLayer,
     QgsProcessingUtils,
 )
 
@@ -37,11 +35,16 @@ from ...core.pipeline.locate.run import (
 from ...core.pipeline.work import Work
 from ..align.schema import new_field
 from ..engine import engine_work
-from ..footprints import Footprints
 from ..ground import extent_of
 from ..imagery import open_imagery
 from ..locate.features import STYLE, geometry_of, mask_of, result_fields
-from ..locate.parameters import add_model_parameters, read_models, values
+from ..locate.parameters import (
+    add_model_parameters,
+    add_register_parameters,
+    read_models,
+    read_register,
+    values,
+)
 from .base import Algorithm, Parameters, choice
 
 
@@ -79,12 +82,7 @@ class LocateAlgorithm(Algorithm):
             )
         )
         polygons = [QgsProcessing.SourceType.TypeVectorPolygon]
-        add(QgsProcessingParameterVectorLayer("FOOTPRINTS", "Footprints", polygons, optional=True))
-        add(
-            QgsProcessingParameterField(
-                "ID_FIELD", "Footprints' id", parentLayerParameterName="FOOTPRINTS", optional=True
-            )
-        )
+        add_register_parameters(self)
         add(QgsProcessingParameterFeatureSink("OUTPUT", "Located", polygons[0]))
         add(
             QgsProcessingParameterRasterDestination(
@@ -97,11 +95,7 @@ class LocateAlgorithm(Algorithm):
         self._clicks = parse_clicks(self.parameterAsString(parameters, "CLICKS", context))
         imagery = self.parameterAsRasterLayer(parameters, "IMAGERY", context)
         self._imagery = open_imagery(imagery, transforms)
-        footprints = self.parameterAsVectorLayer(parameters, "FOOTPRINTS", context)
-        field = self.parameterAsString(parameters, "ID_FIELD", context)
-        self._footprints = (
-            None if footprints is None else Footprints(footprints, transforms, id_field=field)
-        )
+        self._footprints = read_register(self, parameters, context)
         self._photo = self.parameterAsFile(parameters, "PHOTO", context)
 
     def execute(

@@ -103,6 +103,10 @@ class Outputs:
     def optional_path(self, name: str) -> Path | None:
         return self._paths.get(name)
 
+    def has_layer(self, name: str) -> bool:
+        """False for an optional one that was skipped."""
+        return name in self._layers
+
     def write_report(self, html: str, name: str = "OUTPUT") -> str | None:
         if (path := self.optional_path(name)) is None:
             return None
@@ -154,8 +158,12 @@ class Outputs:
         value, context = parameters.get(name), self._context
         if isinstance(value, QgsProcessingOutputLayerDefinition) and value.useRemapping():
             raise OutputError("RoofPin does not append to a layer; choose a new one.")
+        flags = algorithm.parameterDefinition(name).flags()
+        is_optional = flags & QgsProcessingParameterDefinition.Flag.FlagOptional
         loading = context.layersToLoadOnCompletion()
         text = algorithm.parameterAsOutputLayer(parameters, name, context)
+        if not text and is_optional:
+            return
         self._loading[name] = context.layersToLoadOnCompletion().get(text)
         context.setLayersToLoadOnCompletion(loading)  # not before the layer exists
         target = self._layers[name] = destination_of(text)

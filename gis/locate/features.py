@@ -34,11 +34,15 @@ def result_fields(source_id: QgsField, *more: QgsField) -> QgsFields:
     return fields
 
 
+def shape_of(wkb: bytes) -> QgsGeometry:
+    shape = QgsGeometry()
+    shape.fromWkb(wkb)
+    return shape
+
+
 def geometry_of(candidate: Candidate) -> QgsGeometry:
     """In the imagery's CRS."""
-    shape = QgsGeometry()
-    shape.fromWkb(candidate.outline.wkb)
-    return shape
+    return shape_of(candidate.outline.wkb)
 
 
 def mask_of(shapes: dict[int, QgsGeometry], imagery: Imagery, work: Work) -> GeoTiff:

@@ -9,6 +9,7 @@ from qgis.core import (
     QgsProcessing,
     QgsProcessingContext,
     QgsProcessingFeedback,
+    QgsProcessingParameterField,
     QgsProcessingParameterFile,
     QgsProcessingParameterNumber,
     QgsProcessingParameterRasterLayer,
@@ -54,6 +55,24 @@ def read_models(
         Segmenter(algorithm.parameterAsEnumString(parameters, "SEGMENTER", context)),
         algorithm.parameterAsFile(parameters, "SAM_CHECKPOINT", context),
     )
+
+
+def add_register_parameters(algorithm: Algorithm) -> None:
+    add, polygons = algorithm.addParameter, [QgsProcessing.SourceType.TypeVectorPolygon]
+    add(QgsProcessingParameterVectorLayer("FOOTPRINTS", "Footprints", polygons, optional=True))
+    add(
+        QgsProcessingParameterField(
+            "ID_FIELD", "Footprints' id", parentLayerParameterName="FOOTPRINTS", optional=True
+        )
+    )
+
+
+def read_register(
+    algorithm: Algorithm, parameters: Parameters, context: QgsProcessingContext
+) -> Footprints | None:
+    layer = algorithm.parameterAsVectorLayer(parameters, "FOOTPRINTS", context)
+    field = algorithm.parameterAsString(parameters, "ID_FIELD", context)
+    return None if layer is None else Footprints(layer, context.transformContext(), id_field=field)
 
 
 def count(name: str, title: str, default: int = 0) -> QgsProcessingParameterNumber:

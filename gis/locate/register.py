@@ -11,6 +11,7 @@ from ...core.pipeline.locate.finder import Candidate
 from ..engine import engine_work
 from ..footprints import Footprints
 from ..ground import extent_of
+from .features import shape_of
 
 _LOOK_METRES = 1.0
 
@@ -37,8 +38,7 @@ def footprint_at(place: Point, imagery: Imagery, footprints: Footprints) -> Cand
 
 
 def _polygons(wkb: bytes) -> QgsGeometry:
-    shape = QgsGeometry()
-    shape.fromWkb(wkb)
+    shape = shape_of(wkb)
     if not shape.isGeosValid():
         shape = shape.makeValid()
         shape.convertGeometryCollectionToSubclass(Qgis.GeometryType.Polygon)

@@ -38,13 +38,14 @@ class Corrections:
     Attributes:
         pose: longitude, latitude and heading.
         area: in place of the ground around the camera.
-        points: x and y in the photo, with the longitude and latitude that they show.
+        points, size: clicks in a photo of that size, each with its longitude and latitude.
     """
 
     view: str = ""
     pose: list[float] = field(default_factory=list)
     area: StoredArea = field(default_factory=list)
     points: list[list[float]] = field(default_factory=list)
+    size: list[int] = field(default_factory=list)
 
 
 @dataclass

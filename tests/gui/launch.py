@@ -14,6 +14,15 @@ TIME_LIMIT = 420
 WITH_POSTGIS = ("review_delivery",)  # from here, so that it outlives a QGIS that is killed
 
 
+def profile_without_plugin(folder):
+    """For an act whose name ends in `_elsewhere`."""
+    settings = folder / "profiles" / "default" / "QGIS" / "QGIS3.ini"
+    settings.parent.mkdir(parents=True)
+    offline = (HERE.parents[1] / "scripts" / "profile.ini").read_text()
+    settings.write_text(offline.replace("roofpin=true", ""))
+    return folder
+
+
 def launch(name):
     """QGIS is started again for as long as the scenario kills it on purpose."""
     folder = HERE.parents[1] / "build" / "gui" / name
@@ -30,6 +39,8 @@ def launch(name):
             variables["ROOFPIN_POSTGIS"] = stack.enter_context(running_postgis()).folder
         while act:
             killed.write_text("")
+            if act.endswith("_elsewhere"):
+                variables["QGIS_CUSTOM_CONFIG_PATH"] = str(profile_without_plugin(folder / "other"))
             subprocess.run(
                 screen + qgis, env={**variables, "ROOFPIN_ACT": act}, stderr=log, check=False
             )

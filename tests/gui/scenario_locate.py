@@ -87,7 +87,7 @@ def play(analyst):
     assert dock.browser.cameras.featureCount() == 2
     assert dock.area_bar.view.currentText() == "Drone"
     analyst.screenshot("2-preparing")
-    click_photo(analyst, dock, scene.click)
+    click_photo(analyst, dock, scene.click, Qt.KeyboardModifier.ShiftModifier)
     assert iou(chosen(dock), scene.roof) > 0.8
     assert (
         dock.status.text()

@@ -30,6 +30,7 @@ from .tools import PoseTool, attach
 
 
 class AreaBar(QWidget):
+    correcting = pyqtSignal()  # just before `changed`
     changed = pyqtSignal()
     prompted = pyqtSignal(str)  # what to click next; empty once that is over
 
@@ -118,6 +119,7 @@ class AreaBar(QWidget):
     def _announce(self) -> None:
         self._put_tools_away()
         QgsProject.instance().setDirty()
+        self.correcting.emit()
         self.changed.emit()
 
     def _set_view(self, index: int) -> None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from ...core.api.locate import Doubt, Leads, Point
+from ...core.api.locate import Doubt, Leads, Point, View
 from ...core.pipeline.locate.finder import Candidate, Finding
 
 FOOTPRINT = "footprint"  # the `rp_method` of an outline that is the register's own
+POINTS = "points"  # and of one in a photo that was placed by hand
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,13 @@ class Offer:
     histories: list[list[Draft]] = field(default_factory=list)
     leads: Leads | None = None
     why_none: Doubt | None = None
+    view: View = View.DRONE
     chosen: int = 0
 
     @classmethod
     def of(cls, finding: Finding, method: str) -> Offer:
         histories = [[Draft(candidate, method)] for candidate in finding.candidates]
-        return cls(finding.click, histories, finding.leads, finding.doubt)
+        return cls(finding.click, histories, finding.leads, finding.doubt, finding.leads.view)
 
     @property
     def candidates(self) -> list[Candidate]:
@@ -66,6 +68,8 @@ class Offer:
             return f"Footprint {'' if record is None else record}. Enter accepts it."
         if draft and draft.is_by_hand:
             return f"Your outline{on}. Enter accepts it."
+        if draft and draft.method == POINTS:
+            return f"Outlined where your points put the click{on}. Check it; Enter accepts it."
         if self.doubt is None:
             return f"Found{on}. Enter accepts it."
         is_tied = record is not None and self.doubt is not Doubt.NO_MATCH

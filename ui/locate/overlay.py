@@ -37,6 +37,7 @@ class Drawing:
     leads: Leads | None = None
     shapes: list[QgsGeometry] = field(default_factory=list)
     chosen: int = 0
+    photo_ground: QgsGeometry | None = None
     is_sure: bool = False
     with_heat: bool = True
 
@@ -74,7 +75,9 @@ class LocateOverlay(QgsMapCanvasItem):
         if leads and drawing.with_heat:
             self._paint_heat(painter, leads)
         self._stroke(painter, QgsGeometry.fromRect(drawing.area), _WHITE, 1.5, dashed=True)
-        if leads and leads.photo_footprint is not None:
+        if drawing.photo_ground is not None:
+            self._stroke(painter, drawing.photo_ground, _PHOTO, 1.5)
+        elif leads and leads.photo_footprint is not None:
             ring = [QgsPointXY(*point) for point in leads.photo_footprint]
             self._stroke(painter, QgsGeometry.fromPolygonXY([ring]), _PHOTO, 1.5)
         if drawing.station is not None:

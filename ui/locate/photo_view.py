@@ -10,6 +10,7 @@ from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPen, QPixmap, QTransform
 from qgis.PyQt.QtWidgets import QApplication, QGraphicsScene, QGraphicsView
 
 from ...core.api.locate import PhotoInfo, Point
+from .photo_drawing import PhotoDrawing
 
 _ZOOM_PER_NOTCH = 1.25
 _MOST_ZOOM = 16  # screen pixels to one of the photo's
@@ -19,7 +20,7 @@ _DOT = 6  # the radius of a click's mark, in screen pixels
 class PhotoView(QGraphicsView):
     """The scene's units are pixels of the upright photo, whatever the preview's size."""
 
-    clicked = pyqtSignal(float, float)
+    clicked = pyqtSignal(tuple, bool)  # the click, and whether Shift was held
     dropped = pyqtSignal(list)
 
     def __init__(self) -> None:
@@ -37,6 +38,7 @@ class PhotoView(QGraphicsView):
         self._picture.setTransformationMode(Qt.TransformationMode.SmoothTransformation)
         self._mark: Point | None = None
         self.accepted: list[Point] = []
+        self.drawing = PhotoDrawing()
         self.hint = ""  # shown in place of a photo
         self._pressed_at = self._dragged_to = QPoint()
         self._dragging = False
@@ -64,6 +66,10 @@ class PhotoView(QGraphicsView):
         self.accepted = clicks
         self.viewport().update()
 
+    def draw(self, drawing: PhotoDrawing) -> None:
+        self.drawing = drawing
+        self.viewport().update()
+
     def _on_screen(self, click: Point) -> QPointF:
         return self.viewportTransform().map(QPointF(*click) + QPointF(0.5, 0.5))
 
@@ -78,6 +84,7 @@ class PhotoView(QGraphicsView):
             painter.setPen(QColor("white"))
             painter.drawText(self.viewport().rect(), Qt.AlignmentFlag.AlignCenter, self.hint)
             return
+        self.drawing.paint(painter, self._on_screen)
         for click in self.accepted:
             self._draw_dot(painter, click, "#00e5a0")
         if self._mark:
@@ -120,7 +127,8 @@ class PhotoView(QGraphicsView):
         place = self.mapToScene(event.pos())
         on_photo = self._picture.sceneBoundingRect().contains(place)
         if event.button() == Qt.MouseButton.LeftButton and on_photo and not self._dragging:
-            self.clicked.emit(*self._accepted_at(event.pos()) or (place.x() - 0.5, place.y() - 0.5))
+            click = self._accepted_at(event.pos()) or (place.x() - 0.5, place.y() - 0.5)
+            self.clicked.emit(click, bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
 
     def _accepted_at(self, position: QPoint) -> Point | None:
         """A click on the mark of an accepted one is that same click."""

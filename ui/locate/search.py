@@ -23,7 +23,7 @@ from ...gis.locate.results import Acceptance
 from ...gis.locate.workspace import Workspace
 from ..dock import Dock, Task
 from .area_bar import AreaBar
-from .offer import FOOTPRINT, Draft, Offer
+from .offer import FOOTPRINT, POINTS, Draft, Offer
 from .options import LayerOptions, ModelOptions
 from .picker import Picker
 from .waiting import Waiting
@@ -34,7 +34,6 @@ class PhotoInHand(QObject):
 
     opened = pyqtSignal()  # `photo` has changed, perhaps to None
     restarted = pyqtSignal()  # `finder` has changed, perhaps to None
-    prepared = pyqtSignal()
     offered = pyqtSignal()
 
     def __init__(self, dock: Dock, workspace: Workspace) -> None:
@@ -102,11 +101,8 @@ class PhotoInHand(QObject):
             _tie_to_register(offer, finder)
             del self._unfinished[_key(finder)]
             self._show(offer)
-        elif self.click is not None:
-            self.locate(self.click)
 
     def _prepare_next(self, _: None) -> None:
-        self.prepared.emit()
         path, workspace = self._upcoming, self._workspace
         if path is None or (self._ahead and self._ahead[0] == path):
             return
@@ -138,6 +134,27 @@ class PhotoInHand(QObject):
                 lambda finding: self._show(Offer.of(finding, finder.models.method.value)),
             )
 
+    def pick_footprint(self, click: Point, place: Point) -> bool:
+        """Offer the footprint at the place that a click shows, if there is one."""
+        finder, register = self.finder, self.layers.register()
+        candidate = finder and register and footprint_at(place, finder.imagery, register)
+        if not candidate:
+            return False
+        self.waiting.stop()
+        self._show(Offer(click, [[Draft(candidate, FOOTPRINT)]]))
+        return True
+
+    def outline_at(self, click: Point, place: Point) -> None:
+        """Offer the object at the place that a click shows by the analyst's matched points."""
+        self.click = click
+        self.picker.show_offer(None)
+        if (finder := self.finder) is not None:
+            self.waiting.start(
+                "Outlining",
+                lambda f: finder.outline_at(place, engine_work(f)),
+                lambda candidate: self._show(Offer(click, [[Draft(candidate, POINTS)]])),
+            )
+
     def finish(self) -> None:
         """The click has been answered."""
         self.click = None
@@ -151,7 +168,7 @@ class PhotoInHand(QObject):
         return Acceptance(
             photo=Path(finder.photo.path),
             click=offer.click,
-            view=offer.leads.view if offer.leads else finder.photo.view,
+            view=offer.view,
             method=draft.method,
             shape=geometry_of(candidate),
             crs=finder.imagery.crs,
@@ -165,13 +182,13 @@ class PhotoInHand(QObject):
         finder, offer = self.finder, self.picker.offer
         if finder is None or offer is None or offer.draft is None or self.waiting.is_busy:
             return
-        candidate, place = offer.draft.candidate, self._on_imagery(point)
+        candidate, place = offer.draft.candidate, self.on_imagery(point)
         self._redraw(offer, lambda f: finder.edit(candidate, place, add, engine_work(f)))
 
     def start_again(self, point: QgsPointXY) -> None:
         finder, offer = self.finder, self.picker.offer
         if finder is not None and offer is not None:
-            place = self._on_imagery(point)
+            place = self.on_imagery(point)
             self._redraw(offer, lambda f: finder.outline_at(place, engine_work(f)))
 
     def take_footprint(self, point: QgsPointXY) -> None:
@@ -180,7 +197,7 @@ class PhotoInHand(QObject):
             return
         if register is None:
             raise InputError("Choose the layer of footprints first, at the top of the dock.")
-        candidate = footprint_at(self._on_imagery(point), finder.imagery, register)
+        candidate = footprint_at(self.on_imagery(point), finder.imagery, register)
         if candidate is None:
             raise InputError(f"{register.name} has no footprint there; click inside one.")
         self.waiting.stop()
@@ -197,13 +214,13 @@ class PhotoInHand(QObject):
         self.waiting.start("Editing", work, amend)
 
     def _show(self, offer: Offer) -> None:
+        self.waiting.hide()  # any preparation goes on, but nobody is waiting for it
         self.click = offer.click
-        if offer.leads is not None:
-            self.area_bar.show_view(offer.leads.view)
+        self.area_bar.show_view(offer.view)
         self.picker.show_offer(offer)
         self.offered.emit()
 
-    def _on_imagery(self, point: QgsPointXY) -> Point:
+    def on_imagery(self, point: QgsPointXY) -> Point:
         layer = self.layers.imagery.currentLayer()
         point = self._canvas.mapSettings().mapToLayerCoordinates(layer, point)
         return point.x(), point.y()

@@ -11,6 +11,7 @@ import numpy as np
 from ...api import locate as api
 from ...api.align import Shapes
 from ...api.errors import InputError
+from ...api.placements import PlacePhoto, Placing
 from ...api.roofs import TRACE_METRES, TRACE_RESOLUTION, TraceRoof
 from ..extent import Extent
 from ..imagery import Imagery
@@ -58,6 +59,11 @@ def check_click(photo: api.PhotoInfo, click: api.Point) -> None:
         )
 
 
+def match_resolution(area: Extent, imagery: Imagery) -> float:
+    side = np.sqrt(imagery.ground.sides_in_metres(area).prod())
+    return float(min(side / _MATCH_PIXELS, _COARSEST_MATCH_METRES))
+
+
 class Finder:
     """Its methods block, and may be called from several threads. `area` is in the imagery's CRS."""
 
@@ -87,6 +93,11 @@ class Finder:
             if not self._key:
                 request = api.PrepareAhead if ahead else api.Prepare
                 self._key = work.call(request(self._search(work)))
+
+    def place(self, work: Work) -> Placing:
+        """Where the whole photo lies. It is for the method `match` only."""
+        with self._turn:
+            return work.call(PlacePhoto(self._search(work)))
 
     def locate(self, click: api.Point, count: int, work: Work) -> Finding:
         check_click(self.photo, click)
@@ -148,8 +159,7 @@ class Finder:
         if self.models.method is api.Method.TROGEO:
             tile = ground.square_around(self.area.centre, api.TROGEO_TILE_METRES)
             return Extent.around([tile, self.area]), api.TROGEO_RESOLUTION
-        side = np.sqrt(ground.sides_in_metres(self.area).prod())
-        return self.area, min(side / _MATCH_PIXELS, _COARSEST_MATCH_METRES)
+        return self.area, match_resolution(self.area, self.imagery)
 
     def _footprints_in(self, areas: Sequence[Extent], work: Work) -> Reading:
         if self.footprints is None or not areas:
