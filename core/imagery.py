@@ -47,10 +47,9 @@ class GroundImage:
         corner, scale = self.to_pixels(middle) - side / 2, side / pixels
         finer = int(np.ceil(scale))  # shrinking must average, which a warp does not
         to_source = translation(*corner) @ scaling(scale / finer, scale / finer)
-        rgb, valid = (
-            resize(warp(picture, to_source, (finer * pixels,) * 2), (pixels, pixels))
-            for picture in (self.rgb, self.valid * np.uint8(255))
-        )
+        large, small = (finer * pixels,) * 2, (pixels, pixels)
+        rgb = resize(warp(self.rgb, to_source, large, border=cv2.BORDER_REPLICATE), small)
+        valid = resize(warp(self.valid * np.uint8(255), to_source, large), small)
         return GroundImage(
             rgb, valid > 127, self.to_crs(corner), self.step * scale, self.to_ground * scale
         )

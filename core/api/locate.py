@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import enum
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Optional
 
 import numpy as np
@@ -57,9 +57,10 @@ class Doubt(enum.Enum):
     OFF_IMAGERY = "what was clicked lies off the imagery, or where it has no data"
     HORIZON = "the click is too near the horizon to be placed"
     NO_POSE = "a guess, since the photo has no position and heading here"
-    SEVERAL = "a guess, since several objects that way are about as likely"
+    SEVERAL = "a guess, since several places are about as likely"
     PLACE = "a guess, since the photo and the imagery differ just there"
     SHAPE = "a guess, since its size or shape is not that of the object clicked"
+    EXTENT = "a guess, since the click may mean a part or the whole"
     BOX = "a guess, since it is only a box around where the object should be"
     RUNNER_UP = "a guess, since another candidate is likelier"
 
@@ -136,8 +137,7 @@ class PhotoSearch:
     Attributes:
         station: the camera's position in the imagery's CRS.
         patch: imagery that covers `area`.
-        footprints: polygons as WKB, which stop a street photo's rays and show what roofs look
-            like here.
+        footprints: they stop a street photo's rays, and show what roofs look like here.
     """
 
     photo: str
@@ -147,7 +147,7 @@ class PhotoSearch:
     patch: Patch
     area: Bounds
     models: Models
-    footprints: tuple[bytes, ...] = ()
+    footprints: Shapes = field(default_factory=lambda: Shapes.of([]))
     is_view_known: bool = True
 
 
@@ -169,6 +169,7 @@ class Lead:
         window, resolution: the imagery to outline it on, and the finest pixel of use, in metres.
         most_m2: the area of all the ground that the photo shows.
         gain: how much better a photo from the air matches the imagery here than close by.
+        roof: the chance that it shows a roof here.
     """
 
     point: Point
@@ -179,6 +180,7 @@ class Lead:
     basis: Basis = Basis.LOOKS
     most_m2: float = math.inf
     gain: float = 0.0
+    roof: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from ..api.locate import Doubt, Lead, Leads, PhotoSearch, Point, Silhouette, View
 from ..engine.job import Job
-from ..vision.pictures import cell_centres, project, resize
+from ..geometry import rasterise
+from ..roofs.roof_map import shipped_head
+from ..vision.pictures import cell_centres, project, resize, sample
 from ..vision.segmenters import load_segmenter
 from .extents import Extents
 from .features import Overhead, compare, describe
@@ -23,7 +25,9 @@ _STEEPNESS = 8
 _HEAT_CELLS = 128
 _USUAL_ERROR = 0.05  # of a registration, as a share of the photo's side
 _LIKE_IN_SIZE = 0.45  # silhouettes above this share of another's side are outlined with it
-_SMALL = 0.14  # of the photo's side: a smaller thing is matched again from close by
+_VAGUE, _BUILT = 0.12, 0.35  # SAM's estimate of a mask's IoU, and the mean chance of roof
+_MOST_OF_PHOTO = 0.4
+_SMALL = 0.1  # of the photo's side: a smaller thing is matched again from close by
 _CLOSE_CELLS, _CLOSE_SIDE = 11, 0.27  # that comparison's cells, and its share of the photo's side
 
 
@@ -39,7 +43,7 @@ class DroneLocator:
         poses: list[Pose],
         job: Job,
     ) -> None:
-        self._photo, self._overhead, self._poses = photo, overhead, poses
+        self._photo, self._overhead, self.poses = photo, overhead, poses
         self._registrar, self._overview = Registrar(features, overhead), overhead.overview(job)
         self._fit = self._registrar.fit(poses[0], job) if poses else None
         segmenter = load_segmenter(search.models, job)
@@ -47,42 +51,46 @@ class DroneLocator:
         upright = features.upright(CHECK_CELLS if segmenter else FINE_CELLS)
         self._descriptors = describe(upright, upright.mean(dim=(0, 1)), self._overview.basis)
         self._extents = Extents(photo.rgb, segmenter, self._descriptors, job)
+        self._roofs = shipped_head().chance(upright)
         self._roof_weights = overhead.roof_head(search.footprints, overhead.scales[0], job).weights
 
     def leads(self, click: Point, count: int, job: Job) -> Leads:
         image, place = self._overhead.image, self._photo.to_working(click)
-        is_placed = evidence(self._poses) >= CONFIDENT
-        if not np.isfinite(place).all() or (is_placed and not self._poses[0].sees(place, slack=2)):
+        is_placed = evidence(self.poses) >= CONFIDENT
+        if np.isnan(place).any() or (is_placed and not self.poses[0].sees(place, slack=2)):
             return no_leads(image, View.DRONE, Doubt.HORIZON)
-        poses = [pose for pose in self._poses if pose.sees(place, slack=2)]
-        footprint = poses[0].ring() if is_placed else None
-        if is_placed and not self._overhead.covers(
-            project(self._near(poses[0], place).matrix, place)
-        ):
-            return no_leads(image, View.DRONE, Doubt.OFF_IMAGERY, footprint)
-
+        poses = [pose for pose in self.poses if pose.sees(place, slack=2)]
         odds = np.array([pose.score / CONFIDENT for pose in poses]) ** _STEEPNESS
         chances, elsewhere = odds / (odds.sum() + 1), 1 / (odds.sum() + 1)
         share = place / self._photo.rgb.shape[1::-1]
         looks = np.exp(compare(self._descriptors, share, self._overview.descriptors))
-        leads = peak_leads(image, looks, elsewhere / 2, count)
+        leads = peak_leads(image, looks * self._overview.valid, elsewhere / 2, count)
         size = np.array(image.valid.shape[::-1])
         heat = resize(looks, size * _HEAT_CELLS / size.max()).clip(min=0)
         heat *= elsewhere / heat.sum()
-        groups = _by_size(self._extents.around(place, job))
+        groups = _by_size(self._plausible(self._extents.around(place, job)))
+        footprint = poses[0].ring() if is_placed else None
         for pose, chance in zip(poses, chances):
             heat += chance * _blob(project(pose.matrix, place), pose, size, heat.shape)
-            leads += [self._lead(pose, place, group, chance, job) for group in groups or [[]]]
-        leads = [
-            lead for lead in leads if self._overhead.covers(image.to_pixels(np.array(lead.point)))
-        ]
+            mapped = [self._lead(pose, place, group, chance, job) for group in groups or [[]]]
+            points = image.to_pixels(np.array([lead.point for lead in mapped]))
+            if self._overhead.covers(points).all():
+                leads += mapped
+            elif is_placed and pose is poses[0]:
+                return no_leads(image, View.DRONE, Doubt.OFF_IMAGERY, footprint)
         doubt = None if is_placed else Doubt.NO_MATCH
         found = make_leads(image, View.DRONE, leads, doubt, heat, footprint)
         return replace(found, roof_weights=self._roof_weights)
 
-    def _near(self, pose: Pose, place: NDArray[np.float64]) -> Pose:
-        """Corrected for the parallax there, if it is the pose that was compared in detail."""
-        return self._fit.near(place)[0] if self._fit and pose is self._fit.pose else pose
+    def _plausible(self, silhouettes: list[Silhouette]) -> list[Silhouette]:
+        """A vague silhouette is mostly the ground around the object, unless it looks built."""
+        cell = np.divide(self._photo.rgb.shape[1::-1], self._roofs.shape[::-1])
+
+        def is_built(one: Silhouette) -> bool:
+            inside = rasterise(shapely.Polygon(one.ring), self._roofs.shape, step=cell)
+            return bool(0 < inside.mean() < _MOST_OF_PHOTO and self._roofs[inside].mean() > _BUILT)
+
+        return [one for one in silhouettes if one.quality > _VAGUE or is_built(one)] or silhouettes
 
     def _lead(
         self,
@@ -115,6 +123,7 @@ class DroneLocator:
             make_lead(image, on_imagery(place), chance, mapped),
             most_m2=shapely.Polygon(pose.ring()).area * image.resolution**2,
             gain=gain,
+            roof=float(sample(self._roofs, place / pose.size * self._roofs.shape[::-1])),
         )
 
 

@@ -39,9 +39,10 @@ def edit_outline(
         if len(core):
             masks += canvas.predict([point], [core[np.hypot(*(core - point).T).argmax()]])
     parts = [trace(mask.logits, point) for mask in masks]
+    brush = _BRUSH * (np.sqrt(shape.area) or _SIDE / 2)
     part = next(
         (p for p in parts if p.contains(target) and _is_modest(p, shape, add)),
-        target.buffer(_BRUSH * np.sqrt(shape.area), cap_style="square"),
+        target.buffer(brush, cap_style="square"),
     )
     edited = tidy(shape | part if add else shape - part.buffer(1))
     if edited.is_empty:
@@ -54,4 +55,6 @@ def edit_outline(
 
 
 def _is_modest(part: shapely.Polygon, shape: shapely.Geometry, add: bool) -> bool:
+    if shape.is_empty:  # the analyst is starting again
+        return True
     return (part - shape).area < 3 * shape.area if add else (part & shape).area < 0.75 * shape.area

@@ -27,7 +27,7 @@ class Extents:
         """`features` are the photo's descriptors, which serve where there is no SAM."""
         self._rgb, self._network, self._features = rgb, network, features
         self._size = np.array(rgb.shape[1::-1])
-        self._whole = network and Canvas(network, resize(rgb, (_SIDE, _SIDE)), _SIDE, job)
+        self._whole = Canvas(network, resize(rgb, (_SIDE, _SIDE)), _SIDE, job) if network else None
 
     def around(self, place: NDArray[np.float64], job: Job) -> list[Silhouette]:
         """What may have been meant, in the photo's pixels, the largest first."""

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import shapely
 import torch
 from numpy.typing import NDArray
 from torch.nn import functional
 
+from ..align.outlines import polygons_of
+from ..api.align import Shapes
 from ..engine.job import Job
 from ..imagery import GroundImage
 from ..roofs.roof_map import RoofExamples, RoofHead, roof_shares, shipped_head
@@ -29,7 +30,6 @@ _FINEST_CELLS = 72
 _COARSEST_FINE_CELL_METRES = 14.0
 _LEVEL_RATIO = 1.8
 _FEWEST_FOOTPRINTS = 10
-_COLLAR = 0.1  # of the way round the area
 
 
 def describe(features: torch.Tensor, mean: torch.Tensor, basis: torch.Tensor) -> torch.Tensor:
@@ -81,25 +81,13 @@ class FeatureMap:
     to_pixels: np.ndarray  # (3, 3), from cells
 
 
-def without_collar(image: GroundImage) -> np.ndarray:
-    """Where there is imagery. A mosaic's collar is often plain black or white, and not no-data."""
-    white = image.rgb.min(axis=2) == 255
-    _, labels, statistics, _ = cv2.connectedComponentsWithStats(np.uint8(white))
-    rim = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
-    along_rim = np.bincount(rim, minlength=len(statistics)) / len(rim)
-    # A white roof may be cut by the edge too, but not for so long.
-    is_collar = white & (along_rim > _COLLAR)[labels]
-    valid = image.valid & (image.rgb.max(axis=2) > 0) & ~is_collar
-    return valid if valid.any() else image.valid
-
-
 class Overhead:
     """The search area's features, at whichever scales turn out to be needed."""
 
     def __init__(self, image: GroundImage, encoder: Encoder) -> None:
         self.image = image
         self.encoder = encoder
-        self.valid = without_collar(image)
+        self.valid = image.valid
         self._pyramid = [stretch(image.rgb, self.valid)]
         while min(self._pyramid[-1].shape[:2]) > 64:
             self._pyramid.append(resize(self._pyramid[-1], np.divide(self._size(-1), 2)))
@@ -148,12 +136,12 @@ class Overhead:
     def overview(self, job: Job) -> FeatureMap:
         return self.level(self.scales[-3], job)
 
-    def roof_head(self, footprints: tuple[bytes, ...], cells: float, job: Job) -> RoofHead:
-        """Refined at one scale on the footprints, which are WKB, if there are enough of them."""
+    def roof_head(self, footprints: Shapes, cells: float, job: Job) -> RoofHead:
+        """Refined at one scale on the footprints, if there are enough of them."""
         if len(footprints) < _FEWEST_FOOTPRINTS:
             return shipped_head()
         level, examples = self.level(cells, job), RoofExamples(shipped_head())
-        shares = roof_shares(shapely.from_wkb(footprints), self.image, level.valid.shape)
+        shares = roof_shares(polygons_of(footprints), self.image, level.valid.shape)
         examples.add_mapped(level.features, shares, level.valid)
         return examples.fit()
 

@@ -20,7 +20,9 @@ from .registration import CONFIDENT
 from .street import StreetLocator
 
 _CELLS = 12
-_PLAINLY_STREET, _RATHER_AERIAL = 0.52, 0.57  # docs/locate-accuracy.md
+# By the first guess at the view: the `aerial_look` from which placing the photo is tried, and that
+# from which it is taken to be from the air even if it cannot be placed.
+_LOOKS = {View.DRONE: (0.45, 0.5), View.GROUND: (0.52, 0.57)}
 _STREET_METRES = 200.0  # the side of the ground around a camera in the street
 _STREET_PIXELS = 1024
 # Choosing other footprints or another segmenter should not place the photo again.
@@ -43,13 +45,14 @@ def place_from_the_air(
     aerial = looking_down(replace(photo, camera=search.camera))
     pixels = digest(aerial.rgb), overhead.encoder
     features = _features.get(pixels, lambda: PhotoFeatures(aerial.rgb, overhead.encoder))
-    height = 1.0 if search.is_view_known else aerial_look(features, overhead, job)
-    if height > _PLAINLY_STREET:
+    worth_trying, rather_aerial = _LOOKS[search.view]
+    look = 1.0 if search.is_view_known else aerial_look(features, overhead, job)
+    if look > worth_trying:
         poses = _placings.get(
             (features, overhead, aerial.camera, search.station),
             lambda: place_photo(search, aerial.camera, features, overhead, job),
         )
-        if height > _RATHER_AERIAL or evidence(poses) >= CONFIDENT:
+        if look > rather_aerial or evidence(poses) >= CONFIDENT:
             return aerial, features, poses
     return None
 

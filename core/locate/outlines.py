@@ -1,7 +1,7 @@
 """The SAM stage: from leads to outlines on the imagery, each with its own verdict."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -25,31 +25,45 @@ _DEFAULT_BOX = 0.2  # of the window, when nothing tells the object's size
 _DOUBTED = 0.5  # what is left of the score of a first outline that fails its own checks
 
 
+class _Choice(NamedTuple):
+    proposal: Proposal
+    score: float
+    rivals: list[Proposal]  # all that were made for the same place
+
+
 def draw_outlines(
     leads: Leads, patches: Sequence[Patch], models: Models, count: int, job: Job
 ) -> list[Outline]:
     """At most `count`, best first. A place may give several, such as a pitch and its stadium."""
     network = load_segmenter(models, job)
     head = shipped_head() if leads.roof_weights is None else RoofHead(leads.roof_weights)
-    tracer = network and Tracer(network, models.features_folder, job, head)
+    tracer = Tracer(network, models.features_folder, job, head) if network else None
     places = _by_place(leads.ranked, [own_grid(patch) for patch in patches])
-    kept: list[Outline] = []
+    kept: list[_Choice] = []
+
+    def has_room(score: float) -> bool:
+        return len(kept) < count or score > kept[count - 1].score
+
     for number, place in enumerate(places):
         job.progress(number / len(places), "Outlining")
         score = place[0][0].score
-        if len(kept) >= count and score <= kept[count - 1].score:
-            break
-        for proposal in _proposals(place, tracer):
-            if len(kept) >= count and score <= kept[count - 1].score:
-                break
-            shape = proposal.outline()
-            if all(iou(shape, shapely.from_wkb(other.wkb)) < _SAME for other in kept):
-                doubt = leads.doubt or (Doubt.RUNNER_UP if kept else doubt_about(proposal, leads))
-                kept.append(Outline(shape.wkb, score, proposal.lead.point, doubt))
-                kept.sort(key=lambda outline: -outline.score)
+        proposals = _proposals(place, tracer) if has_room(score) else []
+        for proposal in proposals:
+            if has_room(score) and all(iou(proposal.shape, k.proposal.shape) < _SAME for k in kept):
+                kept.append(_Choice(proposal, score, proposals))
+                kept.sort(key=lambda choice: -choice.score)
                 score *= _OTHER_EXTENT
-    is_doubted = bool(kept) and kept[0].doubt is not None and leads.doubt is None
-    return [replace(one, score=one.score * (_DOUBTED if is_doubted else 1)) for one in kept[:count]]
+    if not kept:
+        return []
+    doubt = leads.doubt or doubt_about(kept[0].proposal, kept[0].rivals, leads)
+    trust = _DOUBTED if doubt and not leads.doubt else 1.0
+    doubts = [doubt, *[leads.doubt or Doubt.RUNNER_UP] * (count - 1)]
+    return [
+        Outline(
+            choice.proposal.outline().wkb, trust * choice.score, choice.proposal.lead.point, its
+        )
+        for choice, its in zip(kept, doubts)
+    ]
 
 
 def _by_place(

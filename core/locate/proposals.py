@@ -1,21 +1,27 @@
 """The outlines that SAM offers for one lead, and how well each would answer the click."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 import shapely
+import torch
+from numpy.typing import NDArray
+from torchvision.ops import nms
 
 from ..api.locate import Basis, Lead
 from ..geometry import iou
 from ..imagery import GroundImage
 from ..roofs.closeup import Sketch
-from ..roofs.roof_map import LIKELY
 from ..roofs.tracing import Tracer, outline_of
 from ..vision.pictures import box_of
 
 _SIDE, _CELLS = 256, 14  # of a lead's closeup, in pixels and in cells of features
 _BOX_SIDE = 384
-_SMALLEST_BUILDING_M2 = 12.0
+_PROMPTED = 0.7  # SAM is too sure of any mask that it was given a box for
+_SAME_BOX = 0.8
+_LARGEST_USUAL_M2 = 20_000.0  # a stadium; being larger still is no merit
+_BUILT, _SMALLEST_BUILDING_M2 = 0.4, 12.0  # the mean chance of roof, and the area
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Cues:
     roof: float
     roof_contrast: float
     distinctness: float
-    edges_touched: int
+    edges_touched: float
 
     @property
     def merit(self) -> float:
@@ -48,7 +54,7 @@ class Cues:
             self.quality
             + self.support
             + self.centrality
-            + 0.22 * np.log(self.m2)
+            + 0.25 * np.log(min(self.m2, _LARGEST_USUAL_M2))
             + 0.5 * self.solidity
             + 0.7 * self.rectangularity
             + 0.6 * self.roof
@@ -70,14 +76,19 @@ class Proposal:
     cues: Cues | None = None
     is_stand_in: bool = False  # a mere box around where the object should be
 
+    @functools.cached_property
+    def shape(self) -> shapely.Polygon:
+        """As sketched, in the imagery's CRS."""
+        return shapely.transform(self.sketch.shape, self.window.to_crs)
+
     def outline(self) -> shapely.Polygon:
-        """In the imagery's CRS."""
+        """The same, as a cartographer would draw it."""
+        if self.is_stand_in:
+            return self.shape
         cues = self.cues
         is_building = self.lead.basis is Basis.ROOF or (
-            cues is not None and cues.roof > LIKELY and cues.m2 > _SMALLEST_BUILDING_M2
+            cues is not None and cues.roof > _BUILT and cues.m2 > _SMALLEST_BUILDING_M2
         )
-        if self.is_stand_in:
-            return shapely.transform(self.sketch.shape, self.window.to_crs)
         return outline_of(self.sketch, self.window, self.resolution, is_building)
 
 
@@ -93,14 +104,14 @@ def propose(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
     window = image.square(middle, len(image.valid), _BOX_SIDE if lead.basis is Basis.BOX else _SIDE)
     closeup, point = tracer.closeup(window), window.to_pixels(np.array(lead.point))
     rings = [window.to_pixels(one.ring) for one in lead.silhouettes]
-    boxed = [sketch for ring in rings for sketch in closeup.sketches(point, box_of(ring))]
+    boxed = [sketch for box in _distinct_boxes(rings) for sketch in closeup.sketches(point, box)]
     if lead.basis is Basis.BOX:
         return [Proposal(lead, sketch, window, image.resolution) for sketch in boxed]
     looks = tracer.looks(window, _CELLS)
     silhouettes = shapely.make_valid([shapely.Polygon(ring) for ring in rings])
     qualities = np.array([one.quality for one in lead.silhouettes])
     proposals = []
-    for sketch in closeup.sketches(point) + [Sketch(s.shape, 0.7 * s.quality) for s in boxed]:
+    for sketch in closeup.sketches(point) + [Sketch(s.shape, _PROMPTED * s.quality) for s in boxed]:
         appearance, overlaps = looks.appearance(sketch), iou(sketch.shape, silhouettes)
         cues = Cues(
             quality=sketch.quality,
@@ -118,3 +129,10 @@ def propose(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
         if cues.m2 <= lead.most_m2:
             proposals.append(Proposal(lead, sketch, window, image.resolution, cues.merit, cues))
     return proposals
+
+
+def _distinct_boxes(rings: list[NDArray[np.float64]]) -> list[NDArray[np.float64]]:
+    """Of two that are nearly the same, the first."""
+    boxes = np.reshape([box_of(ring) for ring in rings], (-1, 4))
+    order = -torch.arange(len(boxes), dtype=torch.float64)
+    return list(boxes[nms(torch.from_numpy(boxes), order, _SAME_BOX).numpy()])

@@ -8,20 +8,21 @@ from numpy.typing import NDArray
 
 from ..engine.job import Job
 from ..vision.dino import PATCH
-from ..vision.pictures import box_of, cell_centres, project, scaling, translation
+from ..vision.pictures import box_of, cell_centres, project, resize, sample, scaling, translation
 from .comparison import FEWEST_CELLS, Comparison
 from .features import Overhead
 from .pose_search import PhotoFeatures
 from .poses import Pose, distinct
 
 # The evidence at which a photo is as likely to be of another place; docs/locate-accuracy.md.
-CONFIDENT = 0.7
+CONFIDENT = 0.8
 CHECK_CELLS, FINE_CELLS = 17, 26
 _MARGIN = 1  # cells of imagery drawn around the photo's own
 _CUTS = 8  # the part of the photo that is compared is a whole number of eighths
 _SURVIVORS = 3, 2, 1, 1  # how many poses go on to each further round
 _ROUGH_RIVAL, _RIVAL = 0.6, 0.5  # of the best score; a pose with less is given up
 _SETTLED = 0.015  # of the photo's side: a pose that moves less needs no further round
+_WEIGHT_BY_CORRELATION = (0.05, 0.65), (0.4, 1.3)  # of lightness: from these to these
 _NEIGHBOURHOOD = 1.5  # cells around a click that have a say in its place
 
 
@@ -29,12 +30,28 @@ _NEIGHBOURHOOD = 1.5  # cells around a click that have a say in its place
 class Fit:
     """A pose, with the photo compared to the imagery seen through it.
 
-    `to_photo` is (3, 3), from the comparison's cells to the photo's pixels.
+    Attributes:
+        to_photo: (3, 3), from the comparison's cells to the photo's pixels.
+        lightness: (2, rows, columns), of the photo's cells and the imagery's, with their margin.
     """
 
     pose: Pose
     comparison: Comparison
     to_photo: NDArray[np.float64]
+    lightness: NDArray[np.float64]
+
+    def evidence(self, correction: NDArray[np.float64]) -> float:
+        """For the pose so corrected. Another street may have the same plan, but hardly the same
+        light and dark roofs, of which DINOv2 says little."""
+        usable, (ours, theirs) = self.comparison.usable, self.lightness
+        places = cell_centres(*usable.shape[::-1])[usable]
+        matches = project(correction, places).clip(0, usable.shape[::-1])
+        alike = np.mean(
+            _standardised(sample(ours, places + _MARGIN))
+            * _standardised(sample(theirs, matches + _MARGIN))
+        )
+        weight = np.interp(alike, *_WEIGHT_BY_CORRELATION)
+        return float(self.comparison.gain(correction) * np.sqrt(usable.mean()) * weight)
 
     def near(self, place: NDArray[np.float64], reach: float = 0) -> tuple[Pose, float]:
         """The pose corrected for the parallax within `reach` pixels of a place in the photo,
@@ -48,7 +65,7 @@ class Fit:
 
 @dataclass(frozen=True)
 class _Contender:
-    """`pose.score` is the evidence: the rough pose's score times the last comparison's gain."""
+    """`pose.score` is the evidence: the rough pose's score times that of the last fit."""
 
     pose: Pose
     rough_score: float
@@ -86,9 +103,8 @@ class Registrar:
         if (fit := self.fit(pose, job, CHECK_CELLS)) is None:
             return _Contender(replace(pose, score=0.0), 0.0, is_settled=True)
         correction = fit.comparison.correction()
-        gain = fit.comparison.gain(correction) * np.sqrt(fit.comparison.usable.mean())
         matrix = pose.matrix @ fit.to_photo @ correction @ np.linalg.inv(fit.to_photo)
-        better = Pose(matrix, pose.size, float(gain * contender.rough_score))
+        better = Pose(matrix, pose.size, fit.evidence(correction) * contender.rough_score)
         return _Contender(better, contender.rough_score, better.resembles(pose, _SETTLED))
 
     def fit(self, pose: Pose, job: Job, cells: int = FINE_CELLS) -> Fit | None:
@@ -118,8 +134,14 @@ class Registrar:
         backdrop = photo.view(from_drawing, PATCH * (grid + 2 * _MARGIN))
         seen = overhead.view(pose.matrix @ from_drawing, backdrop, shrink)
         theirs, basis = overhead.encoder(seen[None])[0], overhead.overview(job).basis
-        return Fit(pose, Comparison.of(ours, theirs, usable, basis), to_photo)
+        cells_of = [resize(picture, grid + 2 * _MARGIN) for picture in (backdrop, seen)]
+        lightness = np.mean(cells_of, axis=-1)
+        return Fit(pose, Comparison.of(ours, theirs, usable, basis), to_photo, lightness)
 
     def _on_imagery(self, pose: Pose, points: NDArray[np.float64]) -> NDArray[np.bool_]:
         places = project(pose.matrix, pose.pulled_in(points))
         return pose.sees(points) & self._overhead.covers(places)
+
+
+def _standardised(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (values - values.mean()) / max(values.std(), 1e-6)

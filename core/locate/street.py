@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.special import expit
 
+from ..align.outlines import polygons_of
 from ..api.locate import Basis, Doubt, Lead, Leads, PhotoSearch, Point, Silhouette, View
 from ..api.roofs import TRACE_METRES, TRACE_RESOLUTION
 from ..engine.job import Job
@@ -30,6 +31,7 @@ _ON_A_ROOF, _ON_USUAL_GROUND, _OFF_THE_IMAGERY = 0.5, 0.006, 0.03
 _UNMAPPED = 0.05  # what is left of those chances where the footprints say that nothing stands
 _ROOF_SHARE, _ROOF_SOFTNESS = 0.62, 0.06  # of the clearest roof that way, from which a ray ends
 _FAINTEST_ROOF = 0.45
+_SMOOTHING_METRES, _INWARDS_METRES = 3.5, 11.0
 _MOSTLY_LOST = 0.7
 _BUILDING, _BUILDING_SOFTNESS = 0.25, 0.04  # the chance of roof from which a click is on one
 
@@ -56,7 +58,10 @@ class StreetLocator:
         features = overhead.encoder(small[None])[0]
         self._descriptors = describe(features, features.mean(dim=(0, 1)), self._level.basis)
         self._walls = shipped_head().chance(features)  # it knows a house from the side too
-        self._footprints = shapely.transform(shapely.from_wkb(search.footprints), image.to_pixels)
+        footprints = polygons_of(search.footprints)
+        self._footprints = shapely.transform(
+            footprints[shapely.area(footprints) > 0], image.to_pixels
+        )
         self._station = None
         if search.station is not None:
             station = image.to_pixels(np.array(search.station))
@@ -115,6 +120,7 @@ class StreetLocator:
         )
         on_roofs = self._cast(rays, self._roof_hazard(rays), hits, reach, likeness)
         on_things = self._cast(rays, alike, hits, reach, likeness)
+        on_roofs = replace(on_roofs, cells=self._drawn_inwards(on_roofs.cells))
         votes = built * on_roofs.footprints + (1 - built) * on_things.footprints
         heat = built * on_roofs.cells + (1 - built) * on_things.cells
         roofs = peak_leads(image, on_roofs.cells, built * on_roofs.cells.sum(), count)
@@ -146,6 +152,18 @@ class StreetLocator:
         clearest = max(np.median(chance.max(axis=1)), _FAINTEST_ROOF)
         return _ON_A_ROOF * expit((chance / clearest - _ROOF_SHARE) / _ROOF_SOFTNESS)
 
+    def _drawn_inwards(self, cells: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Weights moved uphill on the roof map, from a porch or a drive to the roof behind it."""
+        metres = self._cell.mean() * self._image.resolution
+        smooth = cv2.GaussianBlur(self._roofs, (0, 0), _SMOOTHING_METRES / metres)
+        places = np.argwhere(cells)[:, ::-1]
+        weights, moves = cells[cells != 0], cell_centres(3, 3).reshape(-1, 2).astype(int) - 1
+        for _ in range(round(_INWARDS_METRES / metres)):
+            places = places + moves[(sample(smooth + 1, places[:, None] + moves)).argmax(axis=1)]
+        moved = np.zeros_like(cells)
+        np.add.at(moved, (places[:, 1], places[:, 0]), weights)
+        return moved
+
     def _cast(
         self,
         rays: Rays,
@@ -156,7 +174,7 @@ class StreetLocator:
     ) -> _Endings:
         """Follow each ray until open ground ends it, by its `hazard`, or a footprint does."""
         footprint, hit_metres = hits
-        covered = rays.sample(self._overhead.valid, DISTANCES + _DEPTH_METRES)
+        covered = rays.sample(self._overhead.valid, DISTANCES + _DEPTH_METRES) > 0
         hazard = np.where(covered, hazard, _OFF_THE_IMAGERY) * (hit_metres[:, None] > DISTANCES)
         hazard *= _UNMAPPED if len(self._footprints) else 1
         # A pose from which the camera would be indoors is not the true one.

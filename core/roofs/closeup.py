@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from ..geometry import rasterise
 from ..imagery import GroundImage
-from ..vision.pictures import resize
+from ..vision.pictures import resize, sample
 from ..vision.segmenters import Canvas
 from .polygons import trace
 
@@ -20,7 +20,7 @@ _SURROUNDINGS = 0.05  # of the closeup's side: how far around a sketch it is com
 _EDGE_PIXELS = 2
 _FEWEST_PIXELS = 20
 _SHADOW = 0.75  # of the brightness of both the object and its surroundings
-_STRIP = 0.05, 0.33  # of a mask; anything larger may well be the roof's shaded slope
+_STRIP, _BROADEST_SHADOW = (0.05, 0.33), 0.55  # shares of a mask
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,9 @@ class Closeup:
         """A part, a whole and something between for a point; the one best answer for a box."""
         masks = self.canvas.predict([] if point is None else [point], box=box, several=box is None)
         found = [
-            Sketch(self._traced(np.where(self.image.valid, mask.logits, -1), point), mask.quality)
+            Sketch(shape, mask.quality)
             for mask in masks
+            for shape in self._traced(np.where(self.image.valid, mask.logits, -1), point)
         ]
         return [sketch for sketch in found if sketch.shape.area >= _FEWEST_PIXELS]
 
@@ -86,22 +87,37 @@ class Closeup:
 
     def _traced(
         self, logits: NDArray[np.float32], point: NDArray[np.float64] | None
-    ) -> shapely.Polygon:
-        """A mask's outline, less any strip of shadow along its side, which SAM is apt to take."""
+    ) -> list[shapely.Polygon]:
+        """A mask's outline, less any strip of shadow along its side, which SAM is apt to take.
+
+        A broad dark part may be a shadow or the roof's shaded slope, so both readings are given.
+        """
         whole, inside, brightness = trace(logits, point), logits > 0, self._brightness
         if whole.is_empty or inside.all():
-            return whole
+            return [whole]
         darkest_lit = _SHADOW * min(np.median(brightness[inside]), np.median(brightness[~inside]))
+        if (brightness[inside] < darkest_lit).mean() < _STRIP[0]:
+            return [whole]
         lit = trace(np.minimum(logits, brightness - darkest_lit), point)
         lit = shapely.Polygon(lit.exterior, [r for r in whole.interiors if lit.contains(r)])
-        # Shadows among the parts of one building would leave it ragged.
-        is_strip = _STRIP[0] < 1 - lit.area / whole.area < _STRIP[1]
-        return lit if is_strip and lit.length < 1.05 * whole.length else whole
+        dark = 1 - lit.area / whole.area
+        if lit.length > 1.05 * whole.length or dark > _BROADEST_SHADOW:
+            return [whole]  # shadows among the parts of one building would leave it ragged
+        return [lit] if dark < _STRIP[1] else [whole, lit]
 
-    def edges_touched(self, sketch: Sketch) -> int:
-        """Each one suggests that the thing goes on beyond the closeup."""
+    def is_outgrown_by(self, sketch: Sketch) -> bool:
+        far = len(self.image.valid) - _EDGE_PIXELS
+        return not shapely.box(_EDGE_PIXELS, _EDGE_PIXELS, far, far).contains(sketch.shape)
+
+    def edges_touched(self, sketch: Sketch) -> float:
+        """How many of its four sides the closeup or the imagery ends at, and not the thing."""
         box, side = np.array(sketch.shape.bounds), len(self.image.valid)
-        return int((box[:2] < _EDGE_PIXELS).sum() + (box[2:] > side - _EDGE_PIXELS).sum())
+        framed = (box[:2] < _EDGE_PIXELS).sum() + (box[2:] > side - _EDGE_PIXELS).sum()
+        if self.image.valid.all():
+            return float(framed)
+        beyond = sketch.shape.buffer(_EDGE_PIXELS).exterior.segmentize(_EDGE_PIXELS)
+        blank = ~sample(self.image.valid, shapely.get_coordinates(beyond))
+        return float(max(framed, 4 * blank.mean()))
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ _FEE = 0.002  # for a wall, in cubes of the shape's side: a notch a sixth of the
 _LEAST_FEE = 6.0  # in cubes of a pixel
 _DIAGONAL_FEES = 3.0
 _CIRCLE_FEES = 3.5
-_ROUND = 0.045  # the most that a circle's radius may vary, as a share of it
+_ROUND = {True: 0.07, False: 0.045}  # how much a circle's radius may vary, if built and if not
 _CIRCLE_SEGMENTS = 6  # to a quarter
 _FAITHFUL = 0.8  # the least IoU with the traced shape
 _PLAINLY_BUILT = 0.9  # the IoU from which right angles alone show that a thing is man-made
@@ -64,9 +64,12 @@ def _redrawn(shape: shapely.Polygon, pixel: float, is_building: bool) -> shapely
     fee = max(_FEE * side**3, min(_LEAST_FEE * pixel**3, 5 * _FEE * side**3))
     ring = _resampled(shape.exterior)
     cost, axis, walls = _best_walls(ring, fee)
-    circle, circle_cost = _circle(ring, fee)
-    if circle_cost < cost and not shape.interiors:
-        return circle
+    free = shape.simplify(_FREE_TOLERANCE * side)
+    centre = shapely.Polygon(ring).centroid
+    radii = np.linalg.norm(ring - shapely.get_coordinates(centre), axis=1)
+    if radii.var() * shape.exterior.length + _CIRCLE_FEES * fee < cost and not shape.interiors:
+        is_circle = radii.std() < _ROUND[is_building] * radii.mean()
+        return centre.buffer(radii.mean(), quad_segs=_CIRCLE_SEGMENTS) if is_circle else free
     drawn = _polygon(walls)
     for hole in shape.interiors:
         drawn = largest(drawn - _polygon(_walls(_resampled(hole), axis, fee)[1]))
@@ -74,7 +77,7 @@ def _redrawn(shape: shapely.Polygon, pixel: float, is_building: bool) -> shapely
     is_plainly_built = likeness > _PLAINLY_BUILT and not any(wall.is_diagonal for wall in walls)
     if is_plainly_built or (is_building and likeness > _FAITHFUL):
         return drawn
-    return shape.simplify(_FREE_TOLERANCE * side)
+    return free
 
 
 def _resampled(ring: shapely.LinearRing) -> Points:
@@ -84,15 +87,6 @@ def _resampled(ring: shapely.LinearRing) -> Points:
 
 def _spacing(ring: Points) -> float:
     return float(np.median(np.linalg.norm(np.diff(ring, axis=0), axis=1)))
-
-
-def _circle(ring: Points, fee: float) -> tuple[shapely.Polygon, float]:
-    """The circle that fits the ring and its cost, which is infinite if the ring is not round."""
-    centre = shapely.Polygon(ring).centroid
-    radii = np.linalg.norm(ring - shapely.get_coordinates(centre), axis=1)
-    cost = radii.var() * len(ring) * _spacing(ring) + _CIRCLE_FEES * fee
-    is_round = radii.std() < _ROUND * radii.mean()
-    return centre.buffer(radii.mean(), quad_segs=_CIRCLE_SEGMENTS), cost if is_round else np.inf
 
 
 def _best_walls(ring: Points, fee: float) -> tuple[float, float, list[_Wall]]:

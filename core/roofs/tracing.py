@@ -84,7 +84,7 @@ class Tracer:
             ]
             merits = [roof_merit(sketch, looks.appearance(sketch), closeup) for sketch in free]
             ranked = [free[index] for index in np.argsort(merits)[::-1]]
-            if not ranked or not closeup.edges_touched(ranked[0]):
+            if not ranked or not closeup.is_outgrown_by(ranked[0]):
                 break
         return closeup, ranked
 

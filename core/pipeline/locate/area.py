@@ -13,6 +13,7 @@ from ..imagery import Imagery
 
 _RADIUS_METRES = {View.DRONE: 250.0, View.GROUND: 100.0}
 _POSITION_SLACK_METRES = 100.0
+_FARTHEST_SIGHT_METRES = 1000.0
 _DRONE_RADIUS_METRES = (150.0, 0.45 * LONGEST_SEARCH_METRES)  # the least and the most
 _HALF_VIEW_DEGREES = 40
 _FLATTEST_RAY_DEGREES = 75  # from straight down; ground beyond is too foreshortened to match
@@ -39,6 +40,12 @@ def around_camera(camera: Camera, view: View, imagery: Imagery) -> Extent | None
         radius = float(np.clip(seen, *_DRONE_RADIUS_METRES))
     area = imagery.ground.square_around(station, 2 * radius)
     return area if area.intersection(imagery.extent) else None
+
+
+def is_within_sight(station: Point | None, area: Extent, imagery: Imagery) -> bool:
+    """Whether a camera there can have seen any of the area."""
+    reach = _FARTHEST_SIGHT_METRES / imagery.ground.metres_per_unit(*area.centre)
+    return station is not None and area.buffered(reach).contains(*station)
 
 
 def _is_near(point: Point, imagery: Imagery) -> bool:

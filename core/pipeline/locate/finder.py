@@ -15,11 +15,11 @@ from ...api.placements import PlacePhoto, Placing
 from ...api.roofs import TRACE_METRES, TRACE_RESOLUTION, TraceRoof
 from ..extent import Extent
 from ..imagery import Imagery
-from ..reading import Reading
+from ..reading import Reading, inspect
 from ..sources import FootprintSource
 from ..tile_services import Download
 from ..work import Work
-from .area import checked, station_of
+from .area import checked, is_within_sight, station_of
 
 _MATCH_PIXELS = 1100  # to a side of the area, which is a little more than matching looks at
 _COARSEST_MATCH_METRES = 1.0
@@ -137,21 +137,38 @@ class Finder:
             return self.sited([api.Outline(wkb, 1.0, point)], [window], work)[0]
 
     def _search(self, work: Work) -> api.PhotoSearch:
-        photo = self.photo
-        stops = self._footprints_in(
-            [self.area] if self.models.method is api.Method.MATCH else [], work
-        )
+        photo, station = self.photo, self.station
+        if photo.camera.position and not is_within_sight(self.station, self.area, self.imagery):
+            longitude, latitude = photo.camera.position
+            work.reporter.warn(
+                f"The photo's position ({latitude:.4f}, {longitude:.4f}) is far from the search "
+                f"area on {self.imagery.name}, so it is not used."
+            )
+            station = None
         return api.PhotoSearch(
             photo=photo.path,
             view=photo.view,
             camera=photo.camera,
-            station=self.station,
+            station=station,
             patch=self.imagery.read(*self._window(), work),
             area=self.area,
             models=self.models,
-            footprints=tuple(stops.shapes.split()),
+            footprints=self._usable_footprints(work),
             is_view_known=photo.is_view_known,
         )
+
+    def _usable_footprints(self, work: Work) -> Shapes:
+        """Those in the area. A layer with none for miles is empty, or is in another CRS."""
+        shapes = self._footprints_in([self.area], work).shapes
+        if self.footprints is None or inspect(shapes, work).area.any():
+            return shapes
+        around = self.imagery.ground.square_around(self.area.centre, 2 * api.LONGEST_SEARCH_METRES)
+        if not inspect(self._footprints_in([around], work).shapes, work).area.any():
+            raise InputError(
+                f"{self.footprints.name} has no polygons near the search area; check its CRS, "
+                "or locate without it."
+            )
+        return shapes
 
     def _window(self) -> tuple[Extent, float]:
         """What to read of the imagery, and at which resolution."""
