@@ -25,6 +25,8 @@ from ..core.api.errors import CancelledError, EngineMissingError, RoofPinError
 from ..gis.background import Feedback, Relay, Worker
 from .messages import Messages
 
+# For buttons that stay down, which QGIS's themes hardly show.
+SWITCHED_ON = "QPushButton:checked { background: #1a7f37; color: white; font-weight: bold }"
 _UNLOADING_SECONDS = 2  # that cancelled work gets to clear up
 
 

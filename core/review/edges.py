@@ -44,6 +44,7 @@ def _fit(
 ) -> shapely.Geometry:
     """In pixels. Courtyards only turn along."""
     smooth = cv2.GaussianBlur(image.rgb.astype(np.float32), (0, 0), 0.8)
+    smooth[~ndimage.binary_erosion(image.valid, iterations=2)] = np.nan  # its border is no edge
     reach = min(_REACH / image.resolution, _REACH_SHARE * np.sqrt(outline.area))
     slides = np.linspace(-reach, reach, 2 * int(3 * reach) + 1)
     corners = shapely.get_coordinates(outline.exterior)
@@ -78,7 +79,8 @@ def _edge_support(image: np.ndarray, ring: np.ndarray, slides: np.ndarray) -> np
         )
 
     # The root favours an edge that runs the whole way over a strong one that a tree or car makes.
-    return np.sqrt(np.linalg.norm(colours(1) - colours(-1), axis=0)).mean(axis=-1) ** 2
+    contrast = np.nan_to_num(np.linalg.norm(colours(1) - colours(-1), axis=0))
+    return np.sqrt(contrast).mean(axis=-1) ** 2
 
 
 def _slid(ring: np.ndarray, slides: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ from ..export.matching import Matcher, Member, read_members
 from ..export.walls import joined_to, neighbours_by_wall
 from ..footprints import Footprints
 from ..output import Sink
-from ..review.edits import as_type_of, refuse_read_only
+from ..review.edits import as_type_of, close_idle_readers, refuse_read_only
 from ..review.keeper import Keeper
 from ..review.layers import original_of
 from ..review.migration import migrate
@@ -80,6 +80,7 @@ class Extension:
                     feature.setAttribute(at, values[name])
             features.append(feature)
         features.sort(key=lambda feature: not all(feature.attribute(at) for at in keys))
+        close_idle_readers(layer)
         if not provider.addFeatures(features)[0]:
             raise OutputError(f"{layer.name()} refused the buildings ({provider.lastError()}).")
         layer.updateExtents()

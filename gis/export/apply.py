@@ -23,6 +23,7 @@ from ..output.crs import full_wkt, same_crs
 from ..review.edits import (
     Change,
     as_type_of,
+    close_idle_readers,
     covers_most_of,
     ensure,
     features_by_id,
@@ -216,6 +217,7 @@ class Application:
             Keeper.of(layer).write(
                 "Apply", [Change(i, {fields.APPLIED: texts.pop(i)}) for i in unsaved]
             )
+        close_idle_readers(layer)
         layer.dataProvider().changeAttributeValues({i: {index: text} for i, text in texts.items()})
 
 

@@ -11,9 +11,9 @@ from ...core.api.statuses import PLACED, REMOVED, SURE, How, Status
 
 
 class Choice(enum.Enum):
-    STANDING = "All but the gone and merged"
+    STANDING = "All that stand"
     ALL = "All"
-    TRUSTED = "Confirmed, aligned or unchanged"
+    TRUSTED = "Confirmed or aligned"
     CONFIRMED = "Confirmed by a person"
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from qgis.core import QgsFileUtils, QgsMapLayer, QgsProject, QgsProviderRegistry
 
 from ...core.api.files import try_folder
+from ...core.api.output.formats import FORMATS
 from ...core.api.output.layer_file import LayerFile
 from ..settings import profile_folder
 
@@ -23,7 +24,12 @@ def unused_path(beside: QgsMapLayer, name: str, suffix: str) -> Path:
     stem = QgsFileUtils.stringToSafeFilename(name)
     names = itertools.chain([stem], (f"{stem} {number}" for number in itertools.count(2)))
     paths = (folder / f"{name}{suffix}" for name in names)
-    return next(path for path in paths if not any(map(Path.exists, LayerFile(path).files())))
+    return next(path for path in paths if not any(map(Path.exists, _files_of(path))))
+
+
+def _files_of(path: Path) -> list[Path]:
+    is_layer = any(path.suffix in form.suffixes for form in FORMATS)
+    return list(LayerFile(path).files()) if is_layer else [path]
 
 
 def _is_writable(folder: Path) -> bool:

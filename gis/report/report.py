@@ -27,7 +27,7 @@ from ..align.record import record_of, reference_to
 from ..engine import engine_work
 from ..footprints import Footprints
 from ..imagery import open_imagery
-from ..review.pictures import BEFORE, NOW, Pictures, Stroke
+from ..review.pictures import BEFORE, NOW, Backdrops, Stroke
 from .survey import MOST_LISTED, Outcomes, ResultSurvey
 
 _MEANINGS = {
@@ -66,9 +66,9 @@ class Report:
         record_of(result)  # refuses a newer format
         self._originals, self._name = self._result.originals, _public_name(result)
         self._is_part = chosen is not None or bool(result.subsetString())
-        self._pictures = None
+        self._backdrops = None
         if imagery is not None:
-            self._pictures = Pictures(open_imagery(imagery, context), result.crs(), context)
+            self._backdrops = Backdrops(open_imagery(imagery, context), result.crs(), context)
 
     def html(self, feedback: QgsFeedback) -> str:
         survey = ResultSurvey(self._result, feedback)
@@ -122,7 +122,7 @@ class Report:
         ]
 
     def _before_and_after(self, features: list[QgsFeature], feedback: QgsFeedback) -> list[str]:
-        if self._pictures is None:
+        if self._backdrops is None:
             return []
         figures, work = [], engine_work(feedback)
         for feature, old in zip(features, self._originals.outlines(features)):
@@ -130,13 +130,11 @@ class Report:
             subject = QgsGeometry.collectGeometry([new, old] if old else [new]).boundingBox()
             before = [] if old is None else [Stroke(old, BEFORE, 2, dashed=True)]
             after = [] if status is Status.GONE else [Stroke(new, NOW, 2)]
-            pair = [
-                self._pictures.draw(subject, one, _PICTURE_PIXELS, work) for one in (before, after)
-            ]
-            if all(picture is not None for picture in pair):
+            if backdrop := self._backdrops.around(subject, _PICTURE_PIXELS, work):
+                pair = map(backdrop.outlined, (before, after))
                 name = self._source_id(feature)
                 caption = f"{STATUS_WORDS[status]}{f', {name}' if name else ''}: before and after"
-                figures.append(pages.pictures(list(map(_jpeg, pair)), caption))
+                figures.append(pages.pictures(map(_jpeg, pair), caption))
         if not figures:
             return []
         return [pages.heading("Before and after"), pages.paragraph("Drawn at random."), *figures]

@@ -37,10 +37,18 @@ def refuse_read_only(layer: QgsVectorLayer) -> None:
         raise InputError(f"{layer.name()} is read-only; get the right to change it, or use a copy.")
 
 
+def close_idle_readers(layer: QgsVectorLayer) -> None:
+    """Before a GeoPackage is first written. That puts it into WAL mode, in which the lock-free
+    readers that QGIS keeps can no longer read it: each would log an SQLite error as it closes."""
+    if layer.storageType() == "GPKG" and not layer.isEditable():
+        layer.dataProvider().reloadData()
+
+
 @contextlib.contextmanager
 def undo_step(layer: QgsVectorLayer, title: str) -> Iterator[None]:
     """The edits in the block are one step on the undo stack, or none if it fails."""
     refuse_read_only(layer)
+    close_idle_readers(layer)
     ensure(layer.isEditable() or layer.startEditing(), layer)
     layer.beginEditCommand(title)
     try:

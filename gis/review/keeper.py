@@ -13,7 +13,7 @@ from ...core.api import fields
 from ...core.api.errors import RoofPinError
 from ...core.pipeline.align.originals import room_in
 from ..align.originals import Originals
-from .edits import Change, features_by_id, undo_step, write_changes
+from .edits import Change, close_idle_readers, features_by_id, undo_step, write_changes
 from .hand_edits import HandEdit
 from .journal import Journal, Step
 from .layers import is_scratch
@@ -50,7 +50,7 @@ class Keeper(QObject):
         self._writing = False
         self._settle_soon = QTimer(self, singleShot=True, interval=0, timeout=self.settle)
         self._listeners: list[tuple[pyqtSignal, Callable[..., None]]] = [
-            (layer.beforeEditingStarted, self._migrate),
+            (layer.beforeEditingStarted, self._prepare),
             (layer.editCommandStarted, self._note_command),
             (layer.attributeValueChanged, self._note_value),
             (layer.geometryChanged, self._note_shape),
@@ -175,9 +175,10 @@ class Keeper(QObject):
             self._touches.whole.update(buffer.changedGeometries(), buffer.changedAttributeValues())
             self._settle_soon.start()
 
-    def _migrate(self) -> None:
+    def _prepare(self) -> None:
         with self._telling_errors():
             migrate(self._layer)
+        close_idle_readers(self._layer)
 
     @contextlib.contextmanager
     def _telling_errors(self) -> Iterator[None]:

@@ -17,14 +17,14 @@ from qgis.core import (
 from qgis.PyQt.QtCore import QRectF, Qt
 from qgis.PyQt.QtGui import QColor, QImage, QPainter, QPen, QTransform
 
-from ...core.pipeline.extent import Extent
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.work import Work
 from ..ground import extent_of
 
 NOW, BEFORE = "#fff200", "#ff5ad9"  # the colours of a building as it is, and as it was
-_AROUND = 1.45  # the side of a picture, in sides of what it shows,
-_MARGIN_METRES = 6.0  # and this much more
+# A picture's side is so many sides of what it shows, and the wider of these margins.
+_AROUND, _MARGIN_METRES, _MARGIN_PIXELS = 1.25, 8.0, 28
+_LEAST_SHOWN = 0.2  # share of a picture's middle that must have imagery
 _CASING = QColor(0, 0, 0, 110)
 
 
@@ -37,7 +37,30 @@ class Stroke(NamedTuple):
     dashed: bool = False
 
 
-class Pictures:
+class Backdrop(NamedTuple):
+    """The imagery around a building, and the ways there from the layer's CRS."""
+
+    image: QImage
+    to_imagery: QgsCoordinateTransform
+    to_image: QTransform
+
+    def outlined(self, strokes: Sequence[Stroke]) -> QImage:
+        picture = self.image.copy()
+        painter = QPainter(picture)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for stroke in strokes:
+            shape = QgsGeometry(stroke.shape)
+            shape.transform(self.to_imagery)
+            shape.transform(self.to_image)
+            path = shape.constGet().asQPainterPath()
+            line = Qt.PenStyle.DashLine if stroke.dashed else Qt.PenStyle.SolidLine
+            painter.strokePath(path, QPen(_CASING, 2 * stroke.width))
+            painter.strokePath(path, QPen(QColor(stroke.colour), stroke.width, line))
+        painter.end()
+        return picture
+
+
+class Backdrops:
     """Use it on one thread at a time."""
 
     def __init__(
@@ -49,45 +72,31 @@ class Pictures:
         self._imagery = imagery
         self._to_imagery = QgsCoordinateTransform(crs, imagery.crs, context)
 
-    def draw(
-        self, subject: QgsRectangle, strokes: Sequence[Stroke], size: int, work: Work
-    ) -> QImage | None:
-        """A square of `size` pixels around `subject`; None where the imagery shows nothing."""
+    def around(self, subject: QgsRectangle, size: int, work: Work) -> Backdrop | None:
+        """A square of `size` pixels; None where the imagery does not show `subject`."""
         try:
             box = extent_of(self._to_imagery.transformBoundingBox(subject))
-            shapes = [QgsGeometry(stroke.shape) for stroke in strokes]
-            for shape in shapes:
-                shape.transform(self._to_imagery)
         except QgsCsException:
             return None
-        ground = self._imagery.ground
-        metres = _AROUND * ground.sides_in_metres(box).max() + _MARGIN_METRES
+        ground, resolution = self._imagery.ground, self._imagery.native_resolution(*box.centre)
+        margin = max(_MARGIN_METRES, _MARGIN_PIXELS * resolution)
+        metres = _AROUND * ground.sides_in_metres(box).max() + margin
         window = ground.square_around(box.centre, metres)
         patch = self._imagery.read(window, metres / size, work)
         pixels = np.ascontiguousarray(patch.pixels)
         height, width, _ = pixels.shape
-        if not pixels[height // 2, width // 2, 3]:
+        middle = pixels[height // 4 : height - height // 4, width // 4 : width - width // 4]
+        if (middle[..., 3] > 0).mean() < _LEAST_SHOWN:
             return None
 
-        picture = QImage(size, size, QImage.Format.Format_RGB32)
-        picture.fill(Qt.GlobalColor.darkGray)
-        painter, to_picture = QPainter(picture), _to_picture(window, size)
-        painter.setRenderHints(
-            QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
-        )
+        across, down = size / window.size
+        to_image = QTransform(across, 0, 0, -down, -across * window.west, down * window.north)
+        image = QImage(size, size, QImage.Format.Format_RGB32)
+        image.fill(Qt.GlobalColor.darkGray)
+        painter = QPainter(image)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
         covered = QRectF(*patch.origin, width * patch.step[0], height * patch.step[1])
-        photo = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32_Premultiplied)
-        painter.drawImage(to_picture.mapRect(covered), photo)
-        for stroke, shape in zip(strokes, shapes):
-            shape.transform(to_picture)
-            path = shape.constGet().asQPainterPath()
-            line = Qt.PenStyle.DashLine if stroke.dashed else Qt.PenStyle.SolidLine
-            painter.strokePath(path, QPen(_CASING, 2 * stroke.width))
-            painter.strokePath(path, QPen(QColor(stroke.colour), stroke.width, line))
+        photo = QImage(pixels.data, width, height, QImage.Format.Format_ARGB32)
+        painter.drawImage(to_image.mapRect(covered), photo)
         painter.end()
-        return picture
-
-
-def _to_picture(window: Extent, size: int) -> QTransform:
-    across, down = size / window.size
-    return QTransform(across, 0, 0, -down, -across * window.west, down * window.north)
+        return Backdrop(image, self._to_imagery, to_image)

@@ -145,6 +145,11 @@ class Review(QObject):
         self._write("Record edits made elsewhere", changes)
         return len(changes)
 
+    @property
+    def resolution(self) -> float:
+        """Of the imagery in its middle, in metres."""
+        return self.imagery.native_resolution(*self.imagery.extent.centre)
+
     def features(self, rows: np.ndarray) -> list[QgsFeature]:
         ids = self.ledger.ids[rows].tolist()
         found = features_by_id(self.layer, ids)

@@ -32,6 +32,7 @@ from .review import Review
 Ask = Callable[[Patch, QgsGeometry, tuple[bytes, ...]], Request[Optional[bytes]]]
 _FIT_METRES = 20.0  # the least side of the imagery that a fit sees
 _ROOM = 2.2  # the side of the imagery that is read, in sides of the building
+_TOUCHING_SHARE = 0.01  # of its area, up to which a neighbour only touches a building
 _MOST_PIXELS = 1500  # along that side
 
 
@@ -120,8 +121,12 @@ class OutlineFinder:
         window = ground.square_around(box.centre, metres)
         near = review.ledger.rows_within(self._back.transformBoundingBox(QgsRectangle(*window)))
         near = near[(near != row) & ~review.ledger.states[near].has(*REMOVED)]
+        # One that overlaps it already is misplaced, or overhangs it, and must not cut into it.
+        others = (self._flat(one.geometry()) for one in review.features(near))
         neighbours = tuple(
-            self._flat(one.geometry()).asWkb().data() for one in review.features(near)
+            other.asWkb().data()
+            for other in others
+            if subject.intersection(other).area() <= _TOUCHING_SHARE * subject.area()
         )
         self.feedback.cancel()
         self.feedback = Feedback()

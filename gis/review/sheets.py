@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 from collections.abc import Collection
 from concurrent.futures import Future
+from typing import NamedTuple
 
 import numpy as np
 from qgis.core import QgsRectangle
@@ -16,7 +17,7 @@ from ..background import Feedback, Worker
 from ..engine import engine_work
 from ..imagery import open_imagery
 from .decision import Edit, decided
-from .pictures import NOW, Pictures, Stroke
+from .pictures import NOW, Backdrops, Stroke
 from .queue import Queue
 from .review import Review
 
@@ -33,6 +34,11 @@ class Pile(enum.Enum):
     SAMPLE = "A random sample of the aligned and unchanged"
 
 
+class Thumbnail(NamedTuple):
+    outlined: QImage
+    bare: QImage
+
+
 class Sheets:
     """Deals out sheets. Their pictures are drawn on a thread of its own."""
 
@@ -40,7 +46,7 @@ class Sheets:
         self.pile = Pile.QUEUE
         self._review, self._queue, self._ledger = review, queue, review.ledger
         imagery = open_imagery(review.imagery_layer, review.context)
-        self._pictures = Pictures(imagery, review.layer.crs(), review.context)
+        self._backdrops = Backdrops(imagery, review.layer.crs(), review.context)
         self._worker, self._feedback = Worker(), Feedback()
         self._lots = np.random.default_rng().permutation(len(self._ledger))
         self._left_out: set[int] = set()
@@ -64,7 +70,7 @@ class Sheets:
             rows = rows[np.argsort(-states.confidence[rows], kind="stable")]
         return rows[~np.isin(rows, list(self._left_out))]
 
-    def draw(self, rows: np.ndarray, size: int) -> Future[list[QImage | None]]:
+    def draw(self, rows: np.ndarray, size: int) -> Future[list[Thumbnail | None]]:
         """A picture for each row, unless the imagery does not show it."""
         ledger, review = self._ledger, self._review
         boxes = [QgsRectangle(*bounds) for bounds in ledger.lines.bounds[rows].tolist()]
@@ -76,9 +82,14 @@ class Sheets:
             for row, others in zip(rows.tolist(), near)
         ]
         work = engine_work(self._feedback)
-        return self._worker.submit(
-            lambda: [self._pictures.draw(*one, size, work) for one in zip(boxes, strokes)]
-        )
+
+        def thumbnail(box: QgsRectangle, outlines: list[Stroke]) -> Thumbnail | None:
+            backdrop = self._backdrops.around(box, size, work)
+            return (
+                None if backdrop is None else Thumbnail(backdrop.outlined(outlines), backdrop.image)
+            )
+
+        return self._worker.submit(lambda: list(map(thumbnail, boxes, strokes)))
 
     def judged(
         self, rows: np.ndarray, wrong: Collection[int], left_out: Collection[int], revision: int

@@ -3,6 +3,7 @@
 Name `speed` or `repair` as an argument to run only that part.
 """
 
+import shutil
 import sys
 import tempfile
 import time
@@ -19,12 +20,14 @@ from qgis.PyQt.QtWidgets import QWidget
 from roofpin.core.api.statuses import OPEN, Status
 from roofpin.core.geometry import iou
 from roofpin.gis.align.style import style_by_status
+from roofpin.gis.export.choice import Choice
+from roofpin.gis.review.edits import save_edits
 from roofpin.gis.review.queue import Queue
 from roofpin.ui.review.workbench import Workbench
 from support.data import DATA, ROOT
 from support.mosaic import write_mosaic
 from support.processing import run, start_qgis
-from support.review import CONTEXT, bids, decide, drag, open_review, pixel_of
+from support.review import CONTEXT, apply, bids, decide, drag, open_review, pixel_of
 
 BUILDINGS, REPEATS, LOOK_SECONDS = 100_000, 15, 0.5
 BUDGET = 0.1
@@ -42,7 +45,7 @@ def speed(folder):
     canvas.enableAntiAliasing(True)
     canvas.setDestinationCrs(layers[0].crs())
     canvas.setLayers(layers)
-    canvas.resize(1000, 700)
+    canvas.resize(1366, 768)
     canvas.setExtent(layers[0].extent())
     canvas.show()
 
@@ -64,6 +67,7 @@ def speed(folder):
     actions = {
         "step (N)": key(Qt.Key.Key_N),
         "nudge, re-solve": key(Qt.Key.Key_Left),
+        "rotate (Q)": key(Qt.Key.Key_Q),
         "drop, snap, re-solve": drop,
         "accept, re-solve, step (A)": key(Qt.Key.Key_A),
     }
@@ -74,12 +78,51 @@ def speed(folder):
                 reviewer.next()  # to an undecided building
             spin(2 * LOOK_SECONDS if "accept" in name else LOOK_SECONDS)
             times[name].append(until_drawn(canvas, reviewer, action))
-    assert layers[0].undoStack().count() == 3 * REPEATS
+    assert layers[0].undoStack().count() == 4 * REPEATS
+    times.update(sheets(bench))
     print(f"{'from key or drop to drawn map':32}{'median ms':>10}{'worst ms':>10}")
     for name, taken in times.items():
         print(f"{name:32}{1e3 * np.median(taken):10.0f}{1e3 * max(taken):10.0f}")
+    deliver(bench, QgsVectorLayer(shutil.copy(footprints, folder), "Original"), imagery, folder)
     bench.shut_down()
     layers[0].rollBack()
+
+
+def sheets(bench):
+    """From the key to a painted sheet."""
+    times = {"first sheet (V)": [], "accept, next sheet (Enter)": []}
+
+    def until_painted(name, action):
+        started = time.perf_counter()
+        action()
+        while not bench.sheet.thumbnails.pictures:
+            spin(10, bench.sheet.thumbnails.changed)
+        times[name].append(time.perf_counter() - started)
+        spin(2 * LOOK_SECONDS)
+
+    for _ in range(REPEATS // 3):
+        until_painted("first sheet (V)", lambda: QTest.keyClick(bench.tool.canvas(), Qt.Key.Key_V))
+        until_painted("accept, next sheet (Enter)", bench.sheet.accept_button.click)
+        bench.sheet.reject()
+    return times
+
+
+def deliver(bench, original, imagery, folder):
+    review, report = bench.review, folder / "report.html"
+    steps = {
+        "Accepting the rest in bulk": lambda: review.write(
+            review.decide_all(review.ledger.open_rows(), Status.ACCEPTED).result()
+        ),
+        "Saving": lambda: save_edits(review.layer),
+        "Checking and applying": lambda: apply(review.layer, original, Choice.TRUSTED),
+        "The report": lambda: run("report", INPUT=review.layer, IMAGERY=imagery, OUTPUT=report),
+    }
+    for name, step in steps.items():
+        started = time.perf_counter()
+        step()
+        print(f"{name}: {time.perf_counter() - started:.1f} s")
+    print(f"The report takes {report.stat().st_size / 1e3:.0f} kB")
+    original.rollBack()
 
 
 def spin(seconds, or_until=None):

@@ -30,7 +30,7 @@ def launch(name):
     folder.mkdir(parents=True)
     variables = {**os.environ, "ROOFPIN_SCENARIO": name, "ROOFPIN_SCENARIO_FOLDER": str(folder)}
     variables["QT_QPA_PLATFORM"] = "xcb"
-    screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24", "timeout", str(TIME_LIMIT)]
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24 -dpi 96", "timeout", str(TIME_LIMIT)]
     qgis = ["qgis", "--nologo", "--noversioncheck", "--code", str(HERE / "driver.py")]
     verdict, killed, act = folder / "verdict.txt", folder / "killed.txt", "play"
     with contextlib.ExitStack() as stack:

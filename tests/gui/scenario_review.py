@@ -205,7 +205,7 @@ def export_and_apply(analyst, sample):
     dock = analyst.open_dock("Export")
     dock.tabs.setCurrentWidget(dock.file_box)
     dock.file_box.format.setCurrentText("GeoJSON")
-    dock.file_box.features.setCurrentText("Confirmed, aligned or unchanged")
+    dock.file_box.features.setCurrentText("Confirmed or aligned")
     analyst.click(dock.file_box.button)
     analyst.wait_until(dock.file_box.outcome.text)
     exported = Result(analyst.folder / "Footprints aligned export.geojson")

@@ -97,7 +97,7 @@ def result_of(form):
 
 def contents(layer):
     names = ("rp_status", "rp_by", "rp_when", "rp_how", "rp_note", "rp_sample")
-    return sorted([f.geometry().asWkt(), *(str(f[n]) for n in names)] for f in layer.getFeatures())
+    return sorted([f.geometry().asWkt(), *(f[n] or "" for n in names)] for f in layer.getFeatures())
 
 
 def fit(analyst, bid):
@@ -162,7 +162,7 @@ def correct_in_review(analyst):
     loose = fit(analyst, LOOSE)
     for offer in ("Fitted", "Traced"):
         analyst.press(Qt.Key.Key_T)
-        assert analyst.reviewer.news.startswith(offer)
+        assert analyst.reviewer.offer.name.startswith(offer)
         assert fit(analyst, LOOSE) == loose
     analyst.screenshot("3-offer")
     analyst.press(Qt.Key.Key_A)

@@ -164,10 +164,6 @@ class ReviewAnalyst(Analyst):
     reviewer = property(lambda self: self.bench.reviewer)
     layer = property(lambda self: self.bench.review.layer)
 
-    def __init__(self, folder):
-        super().__init__(folder)
-        self.iface.mainWindow().setFixedSize(1366, 768)  # the status bar would push it wider
-
     def add_layers(self, imagery, footprints):
         project = QgsProject.instance()
         if not project.mapLayersByName("Imagery"):

@@ -32,13 +32,11 @@ from ...gis.review import layers
 from ...gis.review.edits import save_edits
 from ...gis.review.review import Review
 from ..align.form import layer_picker
-from ..dock import Dock, TaskBar
+from ..dock import SWITCHED_ON, Dock, TaskBar
 from .workbench import Workbench
 
 _MARGIN = 4  # pixels, so that it all fits a small screen
 _SOLID = Qt.BrushStyle.SolidPattern
-# The themes hardly show whether a button is down.
-_ON = "QPushButton:checked { background: #1a7f37; color: white; font-weight: bold }"
 
 
 class ReviewDock(Dock):
@@ -54,7 +52,7 @@ class ReviewDock(Dock):
         self.tool_button, self.save_button = QPushButton(), QPushButton("Save")
         self.export_button = QPushButton("Export…")
         self.tool_button.setCheckable(True)
-        self.tool_button.setStyleSheet(_ON)
+        self.tool_button.setStyleSheet(SWITCHED_ON)
         self.task_bar = TaskBar()
 
         form, buttons = QFormLayout(), QHBoxLayout()

@@ -7,8 +7,9 @@ import time
 from qgis.core import QgsRectangle, QgsVectorLayer
 from qgis.gui import QgsMapCanvas
 
-_USUAL_METRES = 70.0  # across the view's shorter side
-_WIDEST_METRES = 250.0  # in a wider view, the analyst was not looking at single buildings
+# Across the view's shorter side: at least these metres, and these pixels of the imagery.
+_USUAL_METRES, _USUAL_PIXELS = 70.0, 250
+_WIDEST = 4  # usual views; in a wider one, the analyst was not looking at single buildings
 _FULLEST = 0.75  # share of the view that a building may fill
 _SAME_SCALE = 0.05  # as a share
 _LOOK_SECONDS = 0.2  # nobody judges a building sooner
@@ -17,9 +18,10 @@ _LOOK_SECONDS = 0.2  # nobody judges a building sooner
 class Framing:
     """The analyst's own scale is kept. It gives way to a large building, and then comes back."""
 
-    def __init__(self, canvas: QgsMapCanvas, layer: QgsVectorLayer) -> None:
+    def __init__(self, canvas: QgsMapCanvas, layer: QgsVectorLayer, resolution: float) -> None:
+        """`resolution` is the imagery's, in metres."""
         self._canvas, self._layer = canvas, layer
-        self._metres = _USUAL_METRES
+        self._metres = self._usual = max(_USUAL_METRES, _USUAL_PIXELS * resolution)
         self._left_at: float | None = None  # the canvas's scale, when this last set it
         self._arrived, self._drawn = 0.0, True
         canvas.mapCanvasRefreshed.connect(self._note_drawing)
@@ -34,7 +36,7 @@ class Framing:
         view = min(canvas.extent().width(), canvas.extent().height())
         view_metres = view * box_metres / max(box.width(), box.height())
         zoomed = self._left_at is not None and abs(canvas.scale() / self._left_at - 1) > _SAME_SCALE
-        if zoomed and view_metres <= _WIDEST_METRES:
+        if zoomed and view_metres <= _WIDEST * self._usual:
             self._metres = view_metres
         factor = max(self._metres, box_metres / _FULLEST) / view_metres
         canvas.zoomByFactor(1 if abs(factor - 1) < _SAME_SCALE else factor, box.center())

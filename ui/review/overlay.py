@@ -43,7 +43,8 @@ class ReviewOverlay:
         self.others.setIcon(QgsRubberBand.IconType.ICON_X)
         self.others.setIconSize(9)
         self.old = self._band(BEFORE, 2, Qt.PenStyle.DashLine)
-        self.new = self._band(NOW, 2)
+        self.new = self._band(NOW, 3)
+
         self.arrow = self._band(NOW, 2)
         self.handles: dict[Handle, QPointF] = {}
         self.pivot = QPointF()
@@ -86,9 +87,16 @@ class ReviewOverlay:
             ends = [self._to_map(QgsPointXY(*end)) for end in (tail, head)]
             self._draw_arrows(self.arrow, np.reshape(ends, (-1, 2)))
 
+    def show_offer(self, shape: QgsGeometry) -> None:
+        """Alone, so that it is easily compared with the layer's own outline."""
+        self.hide_building()
+        self._draw(self.new, [shape])
+
     def hide_building(self) -> None:
         self.handles = {}
-        for band in (self.old, self.new, self.others, self.arrow, *self._handle_bands.values()):
+        for band in (self.old, self.new, self.others, self.arrow):
+            band.reset()
+        for band in self._handle_bands.values():
             band.reset()
 
     @property

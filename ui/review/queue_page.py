@@ -18,7 +18,7 @@ from qgis.PyQt.QtWidgets import (
 from ...core.api import fields
 from ...core.api.statuses import OPEN, REASONS, Status
 from ...core.api.words import REASON_WORDS, STATUS_WORDS
-from ..dock import plain_label
+from ..dock import SWITCHED_ON, plain_label
 from .commands import Command
 from .filters import QueueFilters
 from .reviewer import Reviewer
@@ -27,6 +27,7 @@ from .shaper import Shaper
 _COLUMNS = 12  # of the grid, which rows of three buttons and of four both divide
 _LONGEST_NOTE = 200
 _SPACING = 3
+_LINES = 5  # about the current building
 
 
 class QueuePage(QWidget):
@@ -42,7 +43,7 @@ class QueuePage(QWidget):
         bold.setBold(True)
         self.count.setFont(bold)
         # Room for the longest text, so that the buttons never move under the pointer.
-        self.building.setFixedHeight(3 * self.fontMetrics().lineSpacing())
+        self.building.setFixedHeight(_LINES * self.fontMetrics().lineSpacing())
         self.building.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.note = QLineEdit()
         self.note.setMaxLength(_LONGEST_NOTE)
@@ -74,7 +75,7 @@ class QueuePage(QWidget):
         button.setToolTip(command.help)
         button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         button.setMinimumWidth(self.fontMetrics().horizontalAdvance(button.text()) + 2 * _SPACING)
-        button.setStyleSheet(f"padding: {_SPACING}px 0")
+        button.setStyleSheet(f"QPushButton {{ padding: {_SPACING}px 0 }} {SWITCHED_ON}")
         button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         button.setCheckable(command.letter in self._switches())
         button.clicked.connect(lambda: command.run())
@@ -93,7 +94,8 @@ class QueuePage(QWidget):
         left, (in_layer, decided) = int(reviewer.queue.waiting().sum()), reviewer.ledger.progress()
         elsewhere = f" here, {in_layer:,} in all" if left < in_layer else ""
         self.count.setText(f"{left:,} left{elsewhere} · {decided:,} decided")
-        lines = [*self._describe_building(left), reviewer.news]
+        news = reviewer.news or ("Working…" if reviewer.is_busy else "")
+        lines = [*self._describe_building(left), news]
         self.building.setText("\n".join(filter(None, lines)))
         self.building.setToolTip(html.escape(self.building.text()))
         if self.note.text() != reviewer.note:
@@ -113,6 +115,11 @@ class QueuePage(QWidget):
             return [
                 "Press N for the next building." if left else "Nothing is left. Save and export."
             ]
+        if reviewer.offer is not None:
+            return [
+                f"{reviewer.offer.name}.",
+                "A takes it, T shows another, Esc neither.",
+            ]
         if reviewer.shown:
             return [f"Other place {reviewer.shown} of {len(reviewer.positions)}: A puts it here."]
         lines, row = reviewer.ledger.lines, reviewer.queue.current
@@ -124,7 +131,7 @@ class QueuePage(QWidget):
         if status in OPEN and not lines.states.marked_wrong[row]:
             facts.append(f"{lines.confidence[row]:.0%} sure")
         if status in OPEN and np.isfinite(lines.fit[row]):
-            facts.append(f"fits {lines.fit[row]:.0%}")
+            facts.append(f"fit\N{NO-BREAK SPACE}{lines.fit[row]:.2f}")
         if (others := len(reviewer.joined) - 1) > 0:
             facts.append(f"{'detached from' if reviewer.alone else 'joined to'} {others} more")
         features = reviewer.review.features(np.array([row]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Callable
+from typing import Callable, NamedTuple
 
 import numpy as np
 from qgis.core import QgsGeometry
@@ -21,10 +21,16 @@ from ...gis.review.decision import Decision, Edit
 from ...gis.review.neighbourhood import Neighbourhood
 from ...gis.review.queue import Queue
 from ...gis.review.review import Review
+from ...gis.review.shapes import reshaping
 from .framing import Framing
 from .overlay import ReviewOverlay
 
 _NO_OFFSETS = np.zeros((0, 2))
+
+
+class ShapeOffer(NamedTuple):
+    name: str
+    shape: QgsGeometry
 
 
 def _on_building(action: Callable[..., None]) -> Callable[..., None]:
@@ -46,7 +52,8 @@ class Reviewer(QObject):
         joined: the rows that share walls with the current building, and itself.
         alone: it is detached from those.
         positions: (n, 2) its other likely offsets, once asked for; `shown` counts them from 1.
-        outline: a shape that is shown in place of its own; `take_outline` makes it so.
+        preview: the shape that the handles would give it.
+        offer: a better shape, which Accept takes.
         note: goes with the next decision.
         news: what the last action did.
     """
@@ -60,12 +67,12 @@ class Reviewer(QObject):
         super().__init__()
         self.review, self.ledger = review, review.ledger
         self.queue, self.overlay = Queue(review.ledger), ReviewOverlay(canvas, review)
-        self._canvas, self.framing = canvas, Framing(canvas, review.layer)
+        self._canvas, self.framing = canvas, Framing(canvas, review.layer, review.resolution)
         self.joined, self.alone = np.zeros(0, int), False
         self.positions, self.shown = _NO_OFFSETS, 0
-        self.outline: QgsGeometry | None = None
-        self.take_outline: Callable[[], Edit] | None = None
-        self.note = self.news = ""
+        self.preview: QgsGeometry | None = None
+        self.offer: ShapeOffer | None = None
+        self.note = self.news = self._lesson = ""
         self.active = False
         self._writing = False
         self._dragged_to: np.ndarray | None = None
@@ -153,8 +160,8 @@ class Reviewer(QObject):
 
     @_on_building
     def accept(self, row: int) -> None:
-        if self.take_outline is not None:
-            self.write(self.take_outline())
+        if self.offer is not None:
+            self.write(reshaping(self.review, "Reshape building", {row: self.offer.shape}))
             self.next()
         elif self.shown:
             self._decide(Decision(row, Status.MANUAL, self.offset), self.next)
@@ -166,7 +173,9 @@ class Reviewer(QObject):
 
     @_on_building
     def reject(self, row: int) -> None:
-        self._decide(Decision(row, Status.REJECTED), self.next)
+        """Taking away a building that was added is no step through the queue."""
+        was_added = self.status is Status.ADDED
+        self._decide(Decision(row, Status.REJECTED), self.redraw if was_added else self.next)
 
     @_on_building
     def mark_gone(self, row: int) -> None:
@@ -195,7 +204,7 @@ class Reviewer(QObject):
             self.news = "" if len(positions) else "No other position is likely."
             self.redraw()
 
-        self.outline = self.take_outline = None
+        self.preview = self.offer = None
         if len(self.positions):
             show(self.positions)
         else:
@@ -213,7 +222,7 @@ class Reviewer(QObject):
     @_on_building
     def drag(self, row: int, metres: np.ndarray | None) -> None:
         """Show the building this far from where it stands; None lets go without moving it."""
-        self.outline = self.take_outline = None
+        self.preview = self.offer = None
         self._dragged_to = None if metres is None else self.ledger.states.offsets[row] + metres
 
     @_on_building
@@ -239,7 +248,7 @@ class Reviewer(QObject):
         finally:
             self._writing = False
         self.withdraw_offers()
-        self.news = _describe(edit, left_before - self.ledger.progress()[0])
+        self.news = self._lesson = _describe(edit, left_before - self.ledger.progress()[0])
         if len(edit.rows):
             self._row_of_step[self._undo_index] = self.queue.current if about_current else None
             self.note = "" if edit.values else self.note
@@ -257,11 +266,13 @@ class Reviewer(QObject):
 
     def withdraw_offers(self) -> None:
         self.positions, self.shown = _NO_OFFSETS, 0
-        self.outline = self.take_outline = None
+        self.preview = self.offer = None
 
     def redraw(self) -> None:
-        if self.active and self.status is not None:
-            self.overlay.show_building(self.moving, self.offset, self.positions, self.outline)
+        if self.active and self.offer is not None:
+            self.overlay.show_offer(self.offer.shape)
+        elif self.active and self.status is not None:
+            self.overlay.show_building(self.moving, self.offset, self.positions, self.preview)
         else:
             self.overlay.hide_building()
         self.updated.emit()
@@ -291,6 +302,7 @@ class Reviewer(QObject):
     def _arrive(self, centre: bool) -> None:
         row = self.queue.current
         self._nudges, self.alone = np.zeros(2), False
+        self.news, self._lesson = self._lesson, ""  # what a decision taught is read at the next
         self.withdraw_offers()
         self.overlay.show_before(False)
         self._looking.drop()
@@ -346,7 +358,7 @@ class Reviewer(QObject):
         if not self._undo_stack.count():
             self._row_of_step.clear()
         if stepped:
-            self.news = ""
+            self.news = self._lesson = ""
             self.review.catch_up()
             row = self._row_of_step.get(step)
             if self.active and row is not None:

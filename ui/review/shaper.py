@@ -10,7 +10,7 @@ from qgis.core import QgsGeometry, QgsPointXY
 from qgis.PyQt.QtCore import QObject
 
 from ...gis.review.shapes import OutlineFinder, reshaping, turned
-from .reviewer import Reviewer
+from .reviewer import Reviewer, ShapeOffer
 
 _STILL = (0.0, 1.0)  # no turn, and the same size
 _OFFERS = ((OutlineFinder.fit, "Fitted to the edges"), (OutlineFinder.retrace, "Traced anew"))
@@ -46,14 +46,14 @@ class Shaper(QObject):
         reviewer.withdraw_offers()
         if reviewer.status is not None and (degrees, scale) != _STILL:
             shapes = turned(self._review, reviewer.moving, degrees, scale)
-            reviewer.outline = QgsGeometry.collectGeometry(list(shapes.values()))
+            reviewer.preview = QgsGeometry.collectGeometry(list(shapes.values()))
         reviewer.redraw()
 
     def offer(self) -> None:
         """Show the next better shape, and after the last, its own again."""
         reviewer, row = self._reviewer, self._reviewer.queue.current
         if row is not None and reviewer.status is not None and not reviewer.is_busy:
-            had_one = reviewer.take_outline is not None
+            had_one = reviewer.offer is not None
             self._offer = self._offer if had_one else 0
             reviewer.attempt(functools.partial(self._next_offer, row, had_one))
 
@@ -66,7 +66,9 @@ class Shaper(QObject):
             if shape is not None:
                 self._reviewer.pick(self._review.add(shape))
                 self._reviewer.wrote.emit()
-            self._say("No roof was found there." if shape is None else "Added. X takes it away.")
+            self._say(
+                "No roof was found there." if shape is None else "X takes it away; T reshapes it."
+            )
 
         if not self._reviewer.is_busy:
             self._reviewer.attempt(lambda: self._follow(self._finder.trace(point), finish))
@@ -93,12 +95,8 @@ class Shaper(QObject):
             if shape is None:
                 self._next_offer(row, had_one)
                 return
-            shapes = {row: self._finder.fitted(shape, row)}
-            reviewer.outline = shape
-            reviewer.take_outline = functools.partial(
-                reshaping, self._review, "Reshape building", shapes
-            )
-            self._say(f"{name}: A takes it, Esc does not.")
+            reviewer.offer = ShapeOffer(name, self._finder.fitted(shape, row))
+            self._say("")
 
         self._follow(ask(self._finder, row), show)
 

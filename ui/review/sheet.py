@@ -7,17 +7,17 @@ from concurrent.futures import Future
 
 import numpy as np
 from qgis.PyQt.QtCore import QElapsedTimer, Qt
-from qgis.PyQt.QtGui import QImage, QKeyEvent, QKeySequence, QShowEvent
+from qgis.PyQt.QtGui import QKeyEvent, QKeySequence, QShowEvent
 from qgis.PyQt.QtWidgets import QComboBox, QDialog, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from ...core.api.errors import RoofPinError
 from ...gis.background import Relay
-from ...gis.review.sheets import SHEET_SIZE, Pile, Sheets
+from ...gis.review.sheets import SHEET_SIZE, Pile, Sheets, Thumbnail
 from ..dock import plain_label
 from .reviewer import Reviewer
 from .thumbnails import Thumbnails
 
-_HINT = "Click the wrong ones. Right-click leaves one undecided."
+_HINT = "Click the wrong ones. Right-click leaves one undecided. Hold Space to hide the outlines."
 _LOOK_MS = 400  # nobody checks a sheet sooner
 
 
@@ -32,7 +32,7 @@ class SheetWindow(QDialog):
         self._reviewer, self._review = reviewer, reviewer.review
         self._sheets, self._relay = Sheets(reviewer.review, reviewer.queue), Relay()
         self.rows, self._revision = np.zeros(0, int), -1
-        self._ahead: tuple[list[int], Future[list[QImage | None]]] | None = None
+        self._ahead: tuple[list[int], Future[list[Thumbnail | None]]] | None = None
         self._steps = 0  # sheets that can be undone from here
         self._shown_for = QElapsedTimer()
 
@@ -71,15 +71,22 @@ class SheetWindow(QDialog):
             if self.is_ready and not event.isAutoRepeat():
                 self._judge()
             self._shown_for.start()  # so that a held key gets nowhere
+        elif event.key() == Qt.Key.Key_Space:
+            self.thumbnails.show_bare(True)
         elif event.matches(QKeySequence.StandardKey.Undo):
             self._undo()
         else:
             super().keyPressEvent(event)
 
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if event.key() == Qt.Key.Key_Space and not event.isAutoRepeat():
+            self.thumbnails.show_bare(False)
+
     def _deal(self) -> None:
-        remaining, size = self._sheets.remaining(), self.thumbnails.picture_size()
+        remaining = self._sheets.remaining()
         self.rows, self._revision = remaining[:SHEET_SIZE], self._review.revision
         self.thumbnails.show_pictures([])
+        size = self.thumbnails.make_room_for(len(self.rows))
         left = f"{len(remaining):,} left. {_HINT}"
         self.caption.setText(left if len(remaining) else "Nothing is left here. Close with Esc.")
         if len(self.rows):
@@ -88,11 +95,14 @@ class SheetWindow(QDialog):
             pictures = ready or self._sheets.draw(self.rows, size)
             self._relay.follow(pictures, functools.partial(self._show_sheet, following, size))
 
-    def _show_sheet(self, following: np.ndarray, size: int, pictures: list[QImage | None]) -> None:
+    def _show_sheet(
+        self, following: np.ndarray, size: int, pictures: list[Thumbnail | None]
+    ) -> None:
         self.thumbnails.show_pictures(pictures)
         self.thumbnails.repaint()
         self._shown_for.start()
-        self._ahead = following.tolist(), self._sheets.draw(following, size)
+        if len(following) == SHEET_SIZE:  # a shorter one has larger pictures
+            self._ahead = following.tolist(), self._sheets.draw(following, size)
 
     def _judge(self) -> None:
         if not self.is_ready:

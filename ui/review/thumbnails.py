@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 
 from qgis.PyQt.QtCore import QRect, Qt, pyqtSignal
-from qgis.PyQt.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen
+from qgis.PyQt.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen
 from qgis.PyQt.QtWidgets import QWidget
 
-from ...gis.review.sheets import SHEET_SIZE
+from ...gis.review.sheets import Thumbnail
 
 _GAP = 4  # pixels
+_FEWEST_PLACES = 8
 _WRONG, _VEIL = QColor("#ff2d55"), QColor(60, 60, 60, 170)
 
 
@@ -21,17 +22,24 @@ class Thumbnails(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.pictures: list[QImage | None] = []
+        self.pictures: list[Thumbnail | None] = []
         self.wrong: set[int] = set()
         self.left_out: set[int] = set()
+        self._bare, self._places = False, _FEWEST_PLACES
 
-    def show_pictures(self, pictures: list[QImage | None]) -> None:
+    def show_bare(self, bare: bool) -> None:
+        """An outline hides the very edge that it should be on."""
+        self._bare = bare
+        self.update()
+
+    def show_pictures(self, pictures: list[Thumbnail | None]) -> None:
         self.pictures, self.wrong = pictures, set()
         self.left_out = {place for place, picture in enumerate(pictures) if picture is None}
         self._announce()
 
-    def picture_size(self) -> int:
-        """In the screen's own pixels."""
+    def make_room_for(self, count: int) -> int:
+        """Fewer pictures are larger. Gives their side, in the screen's own pixels."""
+        self._places = max(count, _FEWEST_PLACES)
         return round((self._grid()[1] - _GAP) * self.devicePixelRatioF())
 
     def cell(self, place: int) -> QRect:
@@ -46,7 +54,7 @@ class Thumbnails(QWidget):
         for place, picture in enumerate(self.pictures):
             cell = self.cell(place)
             if picture is not None:
-                painter.drawImage(cell, picture)
+                painter.drawImage(cell, picture.bare if self._bare else picture.outlined)
             if place in self.left_out:
                 painter.fillRect(cell, _VEIL)
                 painter.setPen(Qt.GlobalColor.white)
@@ -74,9 +82,9 @@ class Thumbnails(QWidget):
         """The number of columns that gives the largest cells, and their side."""
 
         def side(columns: int) -> int:
-            return min(self.width() // columns, self.height() // math.ceil(SHEET_SIZE / columns))
+            return min(self.width() // columns, self.height() // math.ceil(self._places / columns))
 
-        columns = max(range(1, SHEET_SIZE + 1), key=side)
+        columns = max(range(1, self._places + 1), key=side)
         return columns, side(columns)
 
     def _announce(self) -> None:

@@ -59,7 +59,7 @@ def test_a_sample_is_remembered_after_its_wrong_ones_are_corrected(review, sheet
 
 def test_a_picture_has_the_outline_around_its_roof_or_is_missing(review, sheets, house):
     decide(review, house + 1, Status.MANUAL, [5000, 0])
-    picture, missing = sheets.draw(np.array([house, house + 1]), 120).result()
+    (picture, _), missing = sheets.draw(np.array([house, house + 1]), 120).result()
     assert missing is None
     pixels = np.array([[picture.pixelColor(x, y).getRgb() for x in range(120)] for y in range(120)])
     rows, columns = np.nonzero(abs(pixels - QColor(NOW).getRgb()).max(axis=2) < 60)
