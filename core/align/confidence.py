@@ -12,18 +12,13 @@ from .outlines import Floats
 
 # Log-odds of being on the roof per unit of each sign. tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": -3.06,
-    "agreement": 0.59,
-    "precision": 0.08,
-    "present": -0.09,
-    "expected": 0.66,
-    "neighbours": 0.82,
-    "matched": 0.2,
-    "size": -0.03,
-    "lost_share": -3.62,
-    "fit": 3.02,
-    "misfit": -0.94,
-    "far": -0.22,
+    "constant": -0.73,
+    "agreement": 0.62,
+    "expected": 0.7,
+    "far": -0.2,
+    "matched": 0.26,
+    "misfit": -0.71,
+    "lost_share": -3.02,
 }
 _CERTAINTY = 1e-3  # no chance is taken to be nearer than this to 0 or 1
 _ROOF_EDGE = 7.0  # how steeply the chance of being on the roof falls around the tolerance

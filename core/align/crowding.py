@@ -11,7 +11,7 @@ from .rectangles import Rectangles
 
 _REACH = 4.0  # metres apart at which two placed footprints may still compete for a roof
 _SLACK = 0.6  # metres of overlap that loose drawing and leaning roofs explain
-_STEEPNESS = 6.0  # per share of the smaller building that is covered
+_STEEPNESS = 4.0  # per share of the smaller building that is covered
 _SUREST = 0.97  # no neighbour is so certain that it rules a position out
 _DUPLICATE = 0.9  # footprints that began with this IoU are one building drawn twice
 _PAIRS_AT_ONCE = 16384

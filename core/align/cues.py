@@ -14,13 +14,13 @@ from .peaks import Peaks
 # Log-likelihood ratio per unit of each cue, against there being no roof to find.
 # tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": 0.0,
-    "prominence": 1.1,
+    "constant": -0.4,
+    "prominence": 1.3,
     "height": 9.0,
     "breadth": 1.0,
     "weakest_side": 2.0,
     "edges_inside": -2.0,
-    "light_inside": 1.0,
+    "light_inside": 1.5,
     "light_around": -2.5,
     "green_inside": -1.0,
     "green_around": 0.5,

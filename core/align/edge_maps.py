@@ -13,7 +13,6 @@ FULL_STRENGTH = 127  # the maps hold bytes, and this stands for 1
 _WIDE_PIXEL = 1.0  # metres, roughly, on the grid of the wide search; the survey's are twice that
 _CHROMA_GAIN = 3.5  # a roof often differs from the ground in hue more than in brightness
 _SURROUNDINGS = 6.5  # metres: an edge counts by its contrast with a square of this side
-_SHARP = 0.33  # metres; in finer pixels, colour is mostly noise from compression and dithering
 _NOISE = 1.0  # grey levels per pixel
 _STRIP = 96  # rows; a multiple of every pooling
 _FILTER_REACH = 2  # pixels that the gradient and the smoothing read around each
@@ -48,7 +47,7 @@ def poolings(pixel: float) -> tuple[int, int]:
 def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
     height, width = image.valid.shape
     side = 2 * round(_SURROUNDINGS / image.resolution / 2) + 1
-    context = side // 2 + _FILTER_REACH + 1
+    context = side // 2 + _FILTER_REACH
     pooled = {
         pooling: np.empty((2, height // pooling, width // pooling), np.int8)
         for pooling in {1, poolings(image.resolution)[0]}
@@ -58,9 +57,7 @@ def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
     for top in range(0, height, _STRIP):
         above = min(top, context)
         rows, own = slice(top - above, top + _STRIP + context), slice(above, above + _STRIP)
-        channels = list(cv2.split(cv2.cvtColor(image.rgb[rows], cv2.COLOR_RGB2YCrCb)))
-        if image.resolution < _SHARP:
-            channels[1:] = [cv2.GaussianBlur(chroma, (3, 3), 0) for chroma in channels[1:]]
+        channels = cv2.split(cv2.cvtColor(image.rgb[rows], cv2.COLOR_RGB2YCrCb))
         edges = _edges(channels, image.valid[rows], side, own)
         for pooling, maps in pooled.items():
             for plane, whole in zip(edges, maps):

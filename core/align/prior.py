@@ -18,7 +18,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from ..api.align import Solve
+from ..api.align import FULL_FIT, Solve
 from ..engine.job import Job
 from . import gaussians
 from .crowding import Crowding
@@ -27,21 +27,26 @@ from .neighbours import Neighbours
 from .rectangles import Rectangles
 
 ROUNDS = 8
-SEAM_ROUNDS = (1, 4)
+SEAM_ROUNDS = (3,)
 CROWDING_ROUNDS = (3, 5, 7)
-_DRAWING_NOISE = 0.1**2  # m2, between an outline as drawn and the edges in the image
+# Metres between an outline as drawn and the edges in the image: at a perfect fit, and at none.
+_DRAWING_NOISE, _MISFIT_NOISE = 0.1, 0.8
 _LONG_OUTLINE, _LENGTH_POWER = 60.0, 0.3  # metres; on longer ones, a difference of score says more
 _HIGHEST_SCORE = 30.0
 # The tail is a wider Gaussian around the same mean: its share, and how its spread is made.
 _TAIL_SHARE, _TAIL_SCALE, _TAIL_VARIANCE = 0.18, 3.5, 0.8
 _STRAY_SHARE = 0.01  # of groups that have nothing to do with their neighbours
-_TALL_SHARE = 0.01  # until the neighbours show more
+_TALL_SHARE, _MOST_TALL = (
+    0.1,
+    0.6,
+)  # of the large buildings: until the neighbours show more, at most
+_LARGER = 3.0  # log-odds of being large, per log of a building's area over its neighbours'
 _SECOND_SHARE = 0.3  # at first, of the groups of a district that a seam runs through
-_FIELD_ERROR = 0.25  # of the search's window
+_FIELD_ERROR = 0.2  # of the search's window
 _USUAL_VARIANCE = 4.0  # m2, the spread assumed before any neighbour is known
 _LEAST_VARIANCE = 0.03
 # Weights in the local prior, where a neighbour that is sure of its roof has 1.
-_TAIL_WEIGHT, _USUAL_WEIGHT, _FIELD_WEIGHT, _TALL_WEIGHT = 0.2, 0.3, 0.05, 2.0
+_TAIL_WEIGHT, _USUAL_WEIGHT, _FIELD_WEIGHT, _TALL_WEIGHT = 0.2, 0.3, 0.05, 1.0
 _CONTROL_WEIGHT, _GUIDE_WEIGHT = 4.0, 2.0
 _FAR, _WORTH_PAIRING = 8.0, 0.01  # metres from the prior's mean, and the chance of such a peak
 _AT_ONCE = {"cpu": 4096, "cuda": 1 << 20}
@@ -74,7 +79,7 @@ class Prior(_PerGroup):
 
     Attributes:
         rival, rival_share: beside a seam, the mean on its other side.
-        tall, tall_share: the covariance of the roofs that lean much further than the rest.
+        tall_mean, tall_spread, tall_share: of the roofs that lean much further than the rest.
         vague: the covariance of a group about which nothing is known.
     """
 
@@ -82,7 +87,8 @@ class Prior(_PerGroup):
     spread: Tensor
     rival: Tensor
     rival_share: Tensor
-    tall: Tensor
+    tall_mean: Tensor
+    tall_spread: Tensor
     tall_share: Tensor
     vague: Tensor
 
@@ -93,7 +99,7 @@ class Prior(_PerGroup):
         return [
             (self.mean, self.spread, own * (1 - _TAIL_SHARE)),
             (self.mean, tail, own * _TAIL_SHARE),
-            (self.mean, self.tall, self.tall_share),
+            (self.tall_mean, self.tall_spread, self.tall_share),
             (self.rival, gaussians.widened(self.spread, _TAIL_VARIANCE), self.rival_share),
             (self.mean, self.vague, _STRAY_SHARE),
         ]
@@ -121,6 +127,7 @@ def infer(request: Solve, rectangles: Rectangles, neighbours: Neighbours, job: J
     decisions = _CONTROL_WEIGHT * _moments(torch.ones_like(fixed[:1]), fixed[:, None])
     candidates = _candidates(request, rectangles, fixed, job)
     start, guide_weight = _first_prior(request, job)
+    largeness = _largeness(rectangles, neighbours, job)
     prior, near, beyond, crowding = start, neighbours, None, None
 
     def in_parts(work: Callable[[Candidates, Prior], tuple[Tensor, ...]]) -> list[Tensor]:
@@ -142,13 +149,13 @@ def infer(request: Solve, rectangles: Rectangles, neighbours: Neighbours, job: J
             vacancy = crowding.vacancy(candidates.offset, likeliest, certainty)
             candidates = replace(candidates, vacancy=vacancy)
         prior = _maximise(usual.where(~decided, decisions), near, beyond, start, guide_weight)
-        prior = _with_tall(prior, tall, neighbours)
+        prior = _with_tall(prior, tall, largeness, neighbours)
     chance, offset, absent = in_parts(_conclude)
     crowding = crowding or _crowding(rectangles, candidates, chance, prior)
     return Posterior(chance, offset, absent, candidates, prior, crowding)
 
 
-def _groups_last(values: NDArray[np.floating], job: Job) -> Tensor:
+def _groups_last(values: NDArray[np.generic], job: Job) -> Tensor:
     return torch.from_numpy(values.T.copy()).float().to(job.device)
 
 
@@ -165,7 +172,9 @@ def _candidates(request: Solve, rectangles: Rectangles, fixed: Tensor, job: Job)
     offsets[:, 0, decided] = fixed[:, decided]
     likelihood[:, decided] = 0
     likelihood[0, decided] = 1e25
-    spreads = gaussians.widened(_groups_last(evidence.spreads, job), _DRAWING_NOISE)
+    misfit = 1 - _groups_last(evidence.fits, job) / FULL_FIT
+    noise = _DRAWING_NOISE**2 + (_MISFIT_NOISE * misfit) ** 2
+    spreads = gaussians.widened(_groups_last(evidence.spreads, job), noise)
     return Candidates(offsets, spreads, likelihood, torch.ones_like(likelihood))
 
 
@@ -180,7 +189,7 @@ def _first_prior(request: Solve, job: Job) -> tuple[Prior, Tensor]:
     mean, spread = guide_mean.where(guided, field), guide_spread.where(guided, rough)
     second = _groups_last(request.field.second, job)
     rival = second.nan_to_num(), _SECOND_SHARE * second[0].isfinite()
-    return Prior(mean, spread, *rival, vague, zero[0], vague), _GUIDE_WEIGHT * guided
+    return Prior(mean, spread, *rival, mean, vague, zero[0], vague), _GUIDE_WEIGHT * guided
 
 
 def _crowding(
@@ -216,7 +225,8 @@ def _expect(candidates: Candidates, prior: Prior) -> tuple[Tensor, Tensor, Tenso
     joint, _ = _responsibilities(candidates, prior)
     core, tail, tall, rival, _ = joint
     usual = _moments(core + rival + _TAIL_WEIGHT * tail, candidates.offset)
-    return joint.sum(0), usual, _moments(tall, candidates.offset - prior.mean[:, None])
+    away = candidates.offset - prior.mean[:, None]
+    return joint.sum(0), usual, _moments(tall * (torch.hypot(*away) > _FAR), away)
 
 
 def _maximise(
@@ -244,16 +254,21 @@ def _maximise(
     return replace(prior, rival=rival, rival_share=across[0] / (across[0] + support + 1))
 
 
-def _with_tall(prior: Prior, moments: Tensor, neighbours: Neighbours) -> Prior:
+def _with_tall(prior: Prior, moments: Tensor, largeness: Tensor, neighbours: Neighbours) -> Prior:
     """Tall buildings nearby make another likelier, and show the line along which they lean."""
-    pooled = neighbours.wide_sum(
-        torch.cat([torch.ones_like(moments[:1]), moments[:1], moments[3:]])
-    )
-    count, weight, scatter = pooled[0], pooled[1], pooled[2:]
-    mean = neighbours.wide_mean(prior.mean)
-    assumed = _TALL_WEIGHT * tall_spread(mean, prior.spread)
-    share = _TALL_SHARE + weight / (count + 2 * _TALL_WEIGHT)
-    return replace(prior, tall=(scatter + assumed) / (weight + _TALL_WEIGHT), tall_share=share)
+    pooled = neighbours.wide_sum(torch.cat([largeness[None], moments]))
+    room, weight = pooled[0], pooled[1]
+    assumed = _TALL_WEIGHT * tall_spread(neighbours.wide_mean(prior.mean), prior.spread)
+    lean = pooled[2:4] / (weight + _TALL_WEIGHT)
+    spread = (pooled[4:] + assumed) / (weight + _TALL_WEIGHT) - gaussians.outer(lean)
+    share = largeness * (_TALL_SHARE + weight / (room + _TALL_WEIGHT)).clamp(max=_MOST_TALL)
+    return replace(prior, tall_mean=prior.mean + lean, tall_spread=spread, tall_share=share)
+
+
+def _largeness(rectangles: Rectangles, neighbours: Neighbours, job: Job) -> Tensor:
+    """(groups,) from 0 to 1. A tall building is seldom one of the smaller ones around."""
+    size = _groups_last(np.log(np.bincount(rectangles.groups, rectangles.areas)), job)
+    return torch.sigmoid(_LARGER * (size - neighbours.wide_mean(size)))
 
 
 def _conclude(candidates: Candidates, prior: Prior) -> tuple[Tensor, Tensor, Tensor]:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..api.align import Evidence, Measure, Measurement, Search
+from ..api.align import FULL_FIT, Evidence, Measure, Measurement, Search
 from ..engine.job import Job
 from ..geometry import ranks_within
 from . import gaussians
@@ -79,7 +79,9 @@ def measure_with_cues(request: Measure, job: Job) -> tuple[Measurement, Tensor]:
     offsets, spreads, halved = (
         part.half().cpu().numpy() for part in (matches.offsets, matches.spreads, scores)
     )
-    evidence = Evidence(offsets, spreads, halved, (255 * matches.fits).byte().cpu().numpy(), seen)
+    evidence = Evidence(
+        offsets, spreads, halved, (FULL_FIT * matches.fits).byte().cpu().numpy(), seen
+    )
     return Measurement(evidence, replace(surveyed, searched=expected)), matches.cues
 
 

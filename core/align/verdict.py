@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy.special import expit
 from torch import Tensor
 
-from ..api.align import ALTERNATIVES, Solution, Solve
+from ..api.align import ALTERNATIVES, FULL_FIT, Solution, Solve
 from ..api.statuses import Reason, Status
 from ..engine.job import Job
 from . import gaussians
@@ -21,9 +22,10 @@ from .walls import outermost
 _CONSIDERED = 5  # of a group's peaks, the likeliest
 _BLEND = 0.25  # of a building's width: peaks this near each other are blended
 _ABSENT_WEIGHT = 0.5  # of the prior's mean in that blend, per chance of there being no roof
-_PRECISE = 0.15  # of a building's width
-_WIDTHS = 3.0, 20.0  # metres, between which a larger building is a surer one
-_SOUND_NEIGHBOURHOOD = 0.85  # above this mean agreement, it says nothing more about the group
+_ROOF_EDGE = 20.0  # how steeply the chance of an IoU of 0.5 rises with the share that overlaps
+_LEAST_STRAY, _MOST_DEVIATIONS, _BEST_FIT = 0.05, 7.0, 1.1  # where the signs level off
+# Log-odds that a place matches: per log-odds of its buildings' agreement, and without any evidence.
+_AGREEMENT_WEIGHT, _MATCH_BIAS = 3.0, -2.5
 _SETTLED_SPREAD = 1.2  # metres
 _SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.1
 _MOST_AT_LIMIT = 0.9  # confidence of a group that the limit held back, however little
@@ -90,10 +92,12 @@ class Judge:
         self._agreement = (self._chance * self._on_roof(self._offset)).sum(0)
         self._lost_share = _numpy(posterior.crowding.lost_share(self._best, self._agreement))
         self.present = 1 - _numpy(posterior.absent)
-        self.matched = request.field.matched.astype(float)
-        self.fit = (
-            np.take_along_axis(request.evidence.fits.T, self._peak[:1].cpu().numpy(), 0)[0] / 255
+        nearby = logit(_numpy(neighbours.wide_mean(self._agreement)))
+        self.matched = expit(
+            logit(request.field.matched) + _AGREEMENT_WEIGHT * nearby + _MATCH_BIAS
         )
+        likeliest = self._peak[0].cpu().numpy()
+        self.fit = request.evidence.fits[np.arange(len(likeliest)), likeliest] / FULL_FIT
         self._usual_fit = _numpy(neighbours.wide_mean(self._best.new_tensor(self.fit)))
         # Moved by a third of its side, a rectangle keeps an IoU of 0.5.
         self.tolerance = _numpy(self._sides.amin(0)) / 3
@@ -110,26 +114,21 @@ class Judge:
         return _numpy(self._best.where(~stays, 0)).T
 
     def signs(self) -> dict[str, Floats]:
+        """For the weights in confidence.py."""
         prior = self._posterior.prior
-        xx, _, yy = self._posterior.candidates.spread.gather(1, self._peak.expand(3, -1, -1))
-        squared = (self._offset - self._best[:, None]).square().sum(0) + xx + yy
-        precise = (-squared / (_PRECISE * self._width) ** 2).clamp(min=-30).exp()
-        nearby = _numpy(self._neighbours.wide_mean(self._agreement))
-        away = self._best - prior.mean
-        stray = (away.square().sum(0) + prior.spread[0] + prior.spread[2]).sqrt() / self._width
+        (xx, _, yy), away = prior.spread, self._best - prior.mean
+        # How far off it could be, in its own widths, were the neighbours all there is to go by.
+        stray = (away.square().sum(0) + xx + yy).sqrt() / self._width
+        deviations = gaussians.mahalanobis_squared(prior.spread, away)
         return {
-            "constant": np.ones_like(nearby),
+            "constant": np.ones_like(self.fit),
             "agreement": logit(_numpy(self._agreement)),
-            "precision": logit(_numpy((self._chance * precise).sum(0))),
-            "present": logit(self.present),
-            "expected": -_numpy(stray.clamp(0.05, 1).log()),
-            "neighbours": logit(nearby.clip(max=_SOUND_NEIGHBOURHOOD)),
-            "matched": logit(self.matched),
-            "size": np.log(_numpy(self._width).clip(*_WIDTHS)),
+            "expected": -np.log(_numpy(stray).clip(_LEAST_STRAY, 1)),
+            "far": np.log1p(_numpy(deviations).clip(max=_MOST_DEVIATIONS**2)),
+            "matched": logit(self._request.field.matched),
+            # Where all around fit well, the imagery is clear, and a bad fit says more.
+            "misfit": (self._usual_fit - self.fit).clip(min=0) / (_BEST_FIT - self._usual_fit),
             "lost_share": self._lost_share,
-            "fit": self.fit,
-            "misfit": (self._usual_fit - self.fit).clip(min=0) / (1.1 - self._usual_fit),
-            "far": _numpy(gaussians.mahalanobis_squared(prior.spread, away).clamp(max=50).log1p()),
         }
 
     def rivalled(self) -> Floats:
@@ -145,9 +144,8 @@ class Judge:
 
     def reasons(self) -> dict[Reason, NDArray[np.bool_]]:
         """What explains each group's doubt, if it is in doubt; the first that holds counts."""
-        nearby = _numpy(self._neighbours.wide_mean(self._agreement))
         return {
-            Reason.NO_MATCH: (self.matched < _NO_MATCH) & (nearby < _SOUND_NEIGHBOURHOOD),
+            Reason.NO_MATCH: self.matched < _NO_MATCH,
             Reason.NO_ROOF: self.present < _NO_ROOF,
             Reason.OVERLAP: self._lost_share > _LOST_SHARE,
             Reason.SHAPE_MISMATCH: self.fit < _POOR_FIT * self._usual_fit,
@@ -173,7 +171,7 @@ class Judge:
         x, y = roofs - self._best[:, None]
         along_sides = self._axes[:, 0, None] * x + self._axes[:, 1, None] * y
         shared = (1 - along_sides.abs() / self._sides[:, None]).clamp(min=0).prod(0)
-        return torch.sigmoid(20 * (shared - 2 / 3))
+        return torch.sigmoid(_ROOF_EDGE * (shared - 2 / 3))
 
 
 def _numpy(tensor: Tensor) -> Floats:

@@ -19,6 +19,7 @@ from .statuses import Status, WithStatus
 LARGEST_MAX_SHIFT = 100.0
 PASS_CONFIDENCE = 0.95  # from which a building is aligned or unchanged, whatever the method
 ALTERNATIVES = 4
+FULL_FIT = 255  # fits are kept as bytes
 METHODS = ("auto", "paper", "correlation")
 PAPER_TILE = 512  # pixels: the side of the tile that the paper's offsets are a fraction of
 _FINEST_PIXEL = {"auto": 0.3, "paper": 0.5, "correlation": 0.5}  # metres
@@ -129,7 +130,7 @@ class Evidence(Rows):
         offsets: (groups, peaks, 2).
         spreads: (groups, peaks, 3), each peak's covariance as xx, xy, yy.
         scores: (groups, peaks) log-likelihood ratios; -inf where there are fewer peaks.
-        fits: (groups, peaks), how much of the outline lies along edges there, from 0 to 255.
+        fits: (groups, peaks), how much of the outline lies along edges there, from 0 to FULL_FIT.
         seen: (groups,), false where there is no imagery.
     """
 

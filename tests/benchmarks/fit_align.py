@@ -16,7 +16,8 @@ NO_PEAK = 2.0  # metres from the answer at which "no roof" is as right as a peak
 MOST_PER_TRIAL = 150
 # How much each scene of a case counts. Real error is what users have, and is scarce here.
 CUE_CASES = {"real": 3, "lean": 1, "scatter": 1, "rough": 1}
-SIGN_CASES = {"real": 5, "rough": 3, "elsewhere": 0.5, "sparse": 3, "aligned": 0.3}
+SIGN_CASES = {"real": 10, "sparse": 2, "lean": 1, "rough": 0.5, "towers": 1, "elsewhere": 0.2}
+OTHER_CASES = 0.3
 
 
 def choice_weights(options, bias, chosen, weights):
@@ -64,7 +65,7 @@ def sign_samples(trial, least_iou):
     signs = np.stack([trial.signs[name][trial.group[rows]] for name in confidence.WEIGHTS], -1)
     options = torch.tensor(np.stack([0 * signs, signs], 1)).float()
     right = trial.iou[rows] >= least_iou
-    weights = torch.full((len(right),), SIGN_CASES.get(trial.case, 1) / (len(right) + 50))
+    weights = torch.full((len(right),), SIGN_CASES.get(trial.case, OTHER_CASES) / (len(right) + 50))
     chosen = torch.tensor(np.column_stack([~right, right])).float()
     return options, torch.zeros(len(right), 2), chosen, weights
 
