@@ -25,6 +25,7 @@ WEIGHTS = {
     "green_inside": -1.0,
     "green_around": 0.5,
 }
+LEAST_ON_IMAGERY = 0.3  # share of an outline
 _RIM_POINTS = 48
 _SPARSER = 2  # inside and around the outline, every so many of those points will do
 _AROUND, _DEEPEST = 1.2, 4.0  # metres outside and inside the outline
@@ -60,14 +61,14 @@ def measure_cues(
         batches.append(_read(sampled, out, bearing[rows]))
     cues = {name: torch.cat([batch[name] for batch in batches]) for name in batches[0]}
 
-    # Colours count against those at the group's other peaks.
-    real = peaks.prominence.isfinite()
+    real = peaks.prominence.isfinite() & (cues["on_imagery"] >= LEAST_ON_IMAGERY)
+    # What lies inside and around counts against what does at the group's other peaks.
     for name in ("edges_inside", "light_inside", "light_around", "green_inside", "green_around"):
-        usual = (cues[name] * real).sum(1, keepdim=True) / real.sum(1, keepdim=True).clamp(min=1)
-        cues[name] = (cues[name] - usual).clamp(-1, 1)
+        usual = cues[name].where(real, torch.nan).nanmean(1, keepdim=True)
+        cues[name] = (cues[name] - usual).nan_to_num_(0).clamp_(-1, 1)
     cues |= {
         "constant": torch.ones_like(peaks.height),
-        "prominence": peaks.prominence,
+        "prominence": peaks.prominence.where(real, -torch.inf),
         "height": peaks.height,
         "breadth": peaks.breadth + 2 * math.log(pixel),
     }
@@ -95,8 +96,13 @@ def _read(sampled: list[Tensor], normals: Tensor, bearing: Tensor) -> dict[str, 
         "edges_inside": _strength(inside, across[:, :, ::_SPARSER]).mean(-1),
     }
     for place, samples in (("inside", inside), ("around", around)):
-        cues[f"light_{place}"] = samples[..., 2].float().add_(_BLACK).log_().mean(-1)
-        cues[f"green_{place}"] = samples[..., 3].float().mean(-1) / _GREEN_UNIT
+        lightness, greenness = samples[..., 2].float(), samples[..., 3].float()
+        seen = lightness.sign()
+        count = seen.sum(-1)
+        cues[f"light_{place}"] = lightness.add_(_BLACK).log_().mul_(seen).sum(-1) / count
+        cues[f"green_{place}"] = greenness.mul_(seen).sum(-1) / (_GREEN_UNIT * count)
+        if place == "inside":
+            cues["on_imagery"] = count / seen.shape[-1]
     return cues
 
 

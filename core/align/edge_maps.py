@@ -18,6 +18,7 @@ _STRIP = 96  # rows; a multiple of every pooling
 _FILTER_REACH = 2  # pixels that the gradient and the smoothing read around each
 _SCHARR_GAIN = 32
 _SMOOTH = np.array([0.15, 0.7, 0.15], np.float32)
+_TENT = np.array([1, 3, 3, 1], np.float32) / 8
 Plane = NDArray[np.float32]
 
 
@@ -29,9 +30,9 @@ class EdgeMaps:
     crosses an outline count against it.
 
     Attributes:
-        pooled: for 1 and the wide search's pooling, (2, height / pooling, width / pooling) int8.
-        traits: (height, width, 4) uint8: the two bytes of the edge, the lightness, and the
-            greenness plus 128. Side by side, one read fetches them all.
+        pooled: for 1 and each of `poolings`, (2, height / pooling, width / pooling).
+        traits: (height, width, 4) uint8: the two bytes of the edge, the lightness (0 without
+            imagery), and the greenness plus 128. One read fetches them all.
     """
 
     pooled: dict[int, torch.Tensor]
@@ -48,7 +49,7 @@ def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
     height, width = image.valid.shape
     side = 2 * round(_SURROUNDINGS / image.resolution / 2) + 1
     context = side // 2 + _FILTER_REACH
-    pooled = {
+    pooled: dict[int, NDArray[np.generic]] = {
         pooling: np.empty((2, height // pooling, width // pooling), np.int8)
         for pooling in {1, poolings(image.resolution)[0]}
     }
@@ -64,8 +65,12 @@ def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
                 whole[top // pooling : (top + _STRIP) // pooling] = _pooled(plane, pooling)
         lightness, red, blue = (channel[own] for channel in channels)
         greenness = cv2.addWeighted(red, -1, blue, -0.5, 128 * 2.5)
+        lightness = cv2.max(lightness, 1) * image.valid[top : top + _STRIP].view(np.uint8)
         edge_bytes = pooled[1][:, top : top + _STRIP].view(np.uint8)
         cv2.merge([*edge_bytes, lightness, greenness], traits[top : top + _STRIP])
+    wide, coarsest = poolings(image.resolution)
+    if coarsest > wide:
+        pooled[coarsest] = np.stack([_halved(plane) for plane in pooled[wide]])
     tensors = {pooling: torch.from_numpy(maps).to(device) for pooling, maps in pooled.items()}
     return EdgeMaps(tensors, torch.from_numpy(traits).to(device))
 
@@ -94,13 +99,17 @@ def _edges(
     if not valid.all():
         usable = cv2.erode(valid.view(np.uint8), np.ones((2 * _FILTER_REACH + 1,) * 2))
         scale[usable[own] == 0] = np.inf
-    np.divide(FULL_STRENGTH, scale, out=scale)
-    return [(along[own] * scale).astype(np.int16), (2 * across[own] * scale).astype(np.int16)]
+    return [
+        cv2.divide(part[own], scale, scale=factor * FULL_STRENGTH).astype(np.int16)
+        for part, factor in ((along, 1), (across, 2))
+    ]
 
 
 def _gradients(channel: NDArray[np.uint8], gain: float) -> list[Plane]:
-    plane = channel.astype(np.float32)
-    return [cv2.Scharr(plane, -1, *axis, scale=gain / _SCHARR_GAIN) for axis in ((1, 0), (0, 1))]
+    return [
+        cv2.Scharr(channel, cv2.CV_32F, *axis, scale=gain / _SCHARR_GAIN)
+        for axis in ((1, 0), (0, 1))
+    ]
 
 
 def _pooled(plane: NDArray[np.int16], pooling: int) -> NDArray[np.int16]:
@@ -109,6 +118,12 @@ def _pooled(plane: NDArray[np.int16], pooling: int) -> NDArray[np.int16]:
     if pooling == 1 or not whole.size:
         return whole[:height, :width]
     return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def _halved(plane: NDArray[np.int8]) -> Plane:
+    """With a plain mean, a peak's height would depend on how the walls fall on the pixels."""
+    smooth = cv2.sepFilter2D(plane.astype(np.int16), cv2.CV_32F, _TENT, _TENT, anchor=(1, 1))
+    return smooth[:-1:2, :-1:2]
 
 
 def doubled(normals: torch.Tensor) -> torch.Tensor:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from ..api.align import Guide, Measure, Place
 from ..geometry import rasterise
 from ..imagery import GroundImage, on_ground_grid
+from .cues import LEAST_ON_IMAGERY
 from .edge_maps import poolings
 from .gaussians import on_covariances
 from .outlines import Edges, Floats, Indices, Polygons, polygons_of
 from .walls import outermost
 
 GroupMask = tuple[Indices, NDArray[np.uint8]]  # its top-left pixel, and (rows, columns) of 0 and 1
-_LEAST_COVERAGE = 0.3  # share of an outline that must lie on imagery
 _COVERAGE_POINTS = 16
 _SPARE_PIXELS = 8  # of the margin, which rounding and the shared grid may take
 _MASK_BORDER = 2  # pixels
@@ -73,4 +73,4 @@ class OutlinedImage:
         """Whether each group lies on imagery once moved by (groups, 2) pixels."""
         points = self.edges.even_points(_COVERAGE_POINTS).points.reshape(len(shifts), -1, 2)
         columns, rows = (points + shifts[:, None]).astype(int).T
-        return self.image.valid[rows, columns].mean(axis=0) >= _LEAST_COVERAGE
+        return self.image.valid[rows, columns].mean(axis=0) >= LEAST_ON_IMAGERY

@@ -106,7 +106,7 @@ class Searcher:
         radius, to_ground = self._search.window / self._pixel, self._outlined.image.to_ground
 
         def prefer(owners: Indices, offsets: Tensor) -> Tensor:
-            nearness = -0.5 * (offsets / (_NEAR_DEVIATION * radius)).square().sum(0)
+            nearness = (offsets * offsets).sum(0) * (-0.5 / (_NEAR_DEVIATION * radius) ** 2)
             if searched is None:
                 return nearness
             from_there = self.tensor((middles - searched)[owners].T)[..., None]

@@ -38,8 +38,7 @@ def survey(
     outlined: OutlinedImage, maps: EdgeMaps, districts: Indices, reach: float, job: Job
 ) -> Survey:
     """`districts` is (groups,), and `reach` in metres."""
-    wide, pooling = poolings(outlined.image.resolution)
-    planes = maps.pooled[wide] if pooling == wide else _halved(maps.pooled[wide])
+    pooling = poolings(outlined.image.resolution)[1]
     to_ground = outlined.image.to_ground * pooling
     edges = outlined.edges.scaled(1 / pooling)
     edges = Edges(edges.start, edges.end, districts[edges.owner])
@@ -51,7 +50,7 @@ def survey(
 
     offsets = np.zeros((districts[-1] + 1, PEAKS, 2), np.float32)
     heights = np.zeros(offsets.shape[:2], np.float32)
-    for owners, surfaces in edge_surfaces(planes, edges, radius + 1, job):
+    for owners, surfaces in edge_surfaces(maps.pooled[pooling], edges, radius + 1, job):
         relief = _standardised(surfaces)
         merit, index = highest(_SLOPE * only_maxima(relief) + preference, PEAKS)
         summits = _summits(relief, index).where(merit.isfinite(), -torch.inf)
@@ -81,17 +80,6 @@ def _weighed(
     second[~beyond_seam.any(axis=1)] = np.nan
     likeliest = offsets[:, 0] * (log_odds.max(axis=1, keepdims=True) > 0)
     return Survey(offsets, scores.astype(np.float32), repeats, buildings, second, likeliest)
-
-
-def _halved(planes: Tensor) -> Tensor:
-    """(2, height, width) at half the resolution.
-
-    A plain mean would make a peak's height depend on how the walls fall on the pixels.
-    """
-    for _ in range(2):
-        even, odd = (planes[:, first::2][:, : planes.shape[1] // 2].float() for first in (0, 1))
-        planes = (3 * (even + odd) + odd.roll(1, 1) + even.roll(-1, 1)).mT / 8
-    return planes.contiguous()
 
 
 def _summits(surfaces: Tensor, index: Tensor) -> Tensor:

@@ -23,7 +23,8 @@ _CONSIDERED = 5  # of a group's peaks, the likeliest
 _BLEND = 0.25  # of a building's width: peaks this near each other are blended
 _ABSENT_WEIGHT = 0.5  # of the prior's mean in that blend, per chance of there being no roof
 _ROOF_EDGE = 20.0  # how steeply the chance of an IoU of 0.5 rises with the share that overlaps
-_LEAST_STRAY, _MOST_DEVIATIONS, _BEST_FIT = 0.05, 7.0, 1.1  # where the signs level off
+# Where the signs level off.
+_LEAST_STRAY, _MOST_DEVIATIONS, _BEST_FIT, _SCORES = 0.05, 7.0, 1.1, (-3.0, 12.0)
 # Log-odds that a place matches: per log-odds of its buildings' agreement, and without any evidence.
 _AGREEMENT_WEIGHT, _MATCH_BIAS = 3.0, -2.5
 _SETTLED_SPREAD = 1.2  # metres
@@ -92,12 +93,13 @@ class Judge:
         self._agreement = (self._chance * self._on_roof(self._offset)).sum(0)
         self._lost_share = _numpy(posterior.crowding.lost_share(self._best, self._agreement))
         self.present = 1 - _numpy(posterior.absent)
-        nearby = logit(_numpy(neighbours.wide_mean(self._agreement)))
+        self._nearby = logit(_numpy(neighbours.wide_mean(self._agreement)))
         self.matched = expit(
-            logit(request.field.matched) + _AGREEMENT_WEIGHT * nearby + _MATCH_BIAS
+            logit(request.field.matched) + _AGREEMENT_WEIGHT * self._nearby + _MATCH_BIAS
         )
-        likeliest = self._peak[0].cpu().numpy()
-        self.fit = request.evidence.fits[np.arange(len(likeliest)), likeliest] / FULL_FIT
+        likeliest = np.arange(len(shapes)), self._peak[0].cpu().numpy()
+        self._score = request.evidence.scores[likeliest].astype(float)
+        self.fit = request.evidence.fits[likeliest] / FULL_FIT
         self._usual_fit = _numpy(neighbours.wide_mean(self._best.new_tensor(self.fit)))
         # Moved by a third of its side, a rectangle keeps an IoU of 0.5.
         self.tolerance = _numpy(self._sides.amin(0)) / 3
@@ -119,12 +121,15 @@ class Judge:
         (xx, _, yy), away = prior.spread, self._best - prior.mean
         # How far off it could be, in its own widths, were the neighbours all there is to go by.
         stray = (away.square().sum(0) + xx + yy).sqrt() / self._width
+        score = self._best.new_tensor(self._score).clamp(*_SCORES)
         deviations = gaussians.mahalanobis_squared(prior.spread, away)
         return {
             "constant": np.ones_like(self.fit),
             "agreement": logit(_numpy(self._agreement)),
             "expected": -np.log(_numpy(stray).clip(_LEAST_STRAY, 1)),
             "far": np.log1p(_numpy(deviations).clip(max=_MOST_DEVIATIONS**2)),
+            "neighbours": self._nearby,
+            "fainter": _numpy((score - self._neighbours.wide_mean(score)).clamp(max=0)),
             "matched": logit(self._request.field.matched),
             # Where all around fit well, the imagery is clear, and a bad fit says more.
             "misfit": (self._usual_fit - self.fit).clip(min=0) / (_BEST_FIT - self._usual_fit),

@@ -16,8 +16,11 @@ NO_PEAK = 2.0  # metres from the answer at which "no roof" is as right as a peak
 MOST_PER_TRIAL = 150
 # How much each scene of a case counts. Real error is what users have, and is scarce here.
 CUE_CASES = {"real": 3, "lean": 1, "scatter": 1, "rough": 1}
-SIGN_CASES = {"real": 10, "sparse": 2, "lean": 1, "rough": 0.5, "towers": 1, "elsewhere": 0.2}
+SIGN_CASES = {"real": 10, "sparse": 2, "lean": 1, "rough": 1, "towers": 1, "elsewhere": 0.2}
 OTHER_CASES = 0.3
+# Log-odds added to the fit. Without it, nine in ten of the real buildings just under the threshold
+# are on their roofs; with it, under 2% of those above it are not.
+REAL_MARGIN = 0.65
 
 
 def choice_weights(options, bias, chosen, weights):
@@ -77,6 +80,7 @@ def fit(module, samples):
 
 def fit_signs(trials):
     fit(confidence, [sign_samples(trial, 0.5) for trial in trials])
+    confidence.WEIGHTS["constant"] += REAL_MARGIN
 
 
 def solve_all(trials):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from .layout import Groups
 
 TILE_PIXELS = 1400
 # Wide margins call for larger windows, or most of the work would be done twice.
-_MARGINS_ACROSS, _MOST_TILE_PIXELS = 12, 2800
+_MARGINS_ACROSS, _MOST_TILE_PIXELS = 13, 3000
 _SMALL_TILE_PIXELS = 300  # below this side, a window's overhead outweighs its pixels
 _LARGEST_GROUP_PIXELS = 2400  # a larger group is judged by this much of it
 _IN_FLIGHT = min(os.cpu_count() or 1, 8) + 2
@@ -46,10 +47,11 @@ def cut(
     low = np.where(huge, groups.vertex - reach / 2, groups.bounds[:, :2]) - padding
     high = np.where(huge, groups.vertex + reach / 2, groups.bounds[:, 2:]) + padding
     largest = max(TILE_PIXELS, min(_MARGINS_ACROSS * margin / resolution, _MOST_TILE_PIXELS))
+    overlap = 2 * margin / resolution
     if districts is None:
         return [
             Tile(rows, Extent.around([low[rows], high[rows]]))
-            for rows in _gathered(low, high, pixel, largest)
+            for rows in _gathered(low, high, pixel, largest, overlap)
         ]
     order = np.argsort(districts, kind="stable")
     first = np.flatnonzero(np.diff(districts[order], prepend=-1))
@@ -57,14 +59,21 @@ def cut(
     low, high = np.minimum.reduceat(low[order], first), np.maximum.reduceat(high[order], first)
     return [
         Tile(np.concatenate([members[row] for row in rows]), Extent.around([low[rows], high[rows]]))
-        for rows in _gathered(low, high, pixel[order[first]], largest)
+        for rows in _gathered(low, high, pixel[order[first]], largest, overlap)
     ]
 
 
 def _gathered(
-    low: NDArray[np.float64], high: NDArray[np.float64], pixel: NDArray[np.float64], largest: float
+    low: NDArray[np.float64],
+    high: NDArray[np.float64],
+    pixel: NDArray[np.float64],
+    largest: float,
+    overlap: float,
 ) -> list[NDArray[np.int_]]:
-    """Which boxes share a window of up to `largest` pixels. The arrays are (n, 2) in CRS units."""
+    """Which boxes share a window of up to `largest` pixels, of which `overlap` are margin.
+
+    The arrays are (n, 2) in CRS units.
+    """
 
     def size(rows: NDArray[np.int_]) -> NDArray[np.float64]:
         return (high[rows].max(axis=0) - low[rows].min(axis=0)) / pixel[rows[0]]
@@ -72,7 +81,9 @@ def _gathered(
     def split(rows: NDArray[np.int_]) -> list[NDArray[np.int_]]:
         whole = size(rows)
         centres = (low[rows] + high[rows])[:, whole.argmax()]
-        before = centres < (centres.min() + centres.max()) / 2
+        # Cut between whole windows, so that they come out as large as they may be.
+        windows = max(math.ceil((whole.max() - overlap) / max(largest - overlap, 1)), 2)
+        before = centres < centres.min() + np.ptp(centres) * (windows // 2) / windows
         if not before.any() or whole.max() < _SMALL_TILE_PIXELS:
             return [rows]
         parts = split(rows[before]) + split(rows[~before]) if worth_trying(rows, whole) else [rows]
