@@ -12,7 +12,7 @@ from .outlines import Floats
 
 # Log-odds of being on the roof per unit of each sign. tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": 0.03,
+    "constant": 0.25,
     "agreement": 0.46,
     "expected": 0.48,
     "far": -0.57,

@@ -11,8 +11,9 @@ from .rectangles import Rectangles
 
 _REACH = 4.0  # metres apart at which two placed footprints may still compete for a roof
 _SLACK = 0.6  # metres of overlap that loose drawing and leaning roofs explain
-_STEEPNESS = 4.0  # per share of the smaller building that is covered
-_SUREST = 0.97  # no neighbour is so certain that it rules a position out
+# Log-odds against an overlap, per share of the smaller building that is covered and per its square.
+_STEEPNESS, _CURVATURE = 1.5, 6.0
+_SUREST = 0.997  # no neighbour is so certain that it rules a position out
 _DUPLICATE = 0.9  # footprints that began with this IoU are one building drawn twice
 _PAIRS_AT_ONCE = 16384
 
@@ -65,7 +66,7 @@ class Crowding:
             own, other = self._own[pairs], self._other[pairs]
             relative = by_group.index_select(0, own).permute(1, 2, 0).contiguous()
             covered = self._covered(relative.sub_(likeliest[:, None, other]), pairs)
-            taken = 1 - covered.mul_(-_STEEPNESS).exp_()
+            taken = 1 - (-covered * (_STEEPNESS + _CURVATURE * covered)).exp_()
             free = taken.mul_(-_SUREST * certainty[other]).add_(1)
             log_free.index_add_(0, own, free.log_().T.contiguous())
         return log_free.T.clamp(min=-30).exp()

@@ -12,7 +12,7 @@ from .outlines import Edges
 from .peaks import Peaks
 
 # Log-likelihood ratio per unit of each cue, against there being no roof to find.
-# tests/benchmarks/fit_align.py fits them.
+# They were chosen for the best IoU; tests/benchmarks/bench_align_ablation.py shows what each earns.
 WEIGHTS = {
     "constant": -0.4,
     "prominence": 1.3,

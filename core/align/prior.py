@@ -48,7 +48,7 @@ _LEAST_VARIANCE = 0.03
 # Weights in the local prior, where a neighbour that is sure of its roof has 1.
 _TAIL_WEIGHT, _USUAL_WEIGHT, _FIELD_WEIGHT, _TALL_WEIGHT = 0.2, 0.3, 0.05, 1.0
 _CONTROL_WEIGHT, _GUIDE_WEIGHT = 4.0, 2.0
-_FAR, _WORTH_PAIRING = 8.0, 0.01  # metres from the prior's mean, and the chance of such a peak
+_FAR, _WORTH_PAIRING = 8.0, 1e-3  # metres from the prior's mean, and the chance of such a peak
 _AT_ONCE = {"cpu": 4096, "cuda": 1 << 20}
 
 

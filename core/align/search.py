@@ -30,7 +30,7 @@ _WIDE_PEAKS = 7  # of PEAKS, where the search was widened
 _SMALLEST_TALL = 40.0  # square metres; nothing smaller is searched for widely
 _GOOD_SCORE = 7.0  # a group with such a peak close to the expected offset has its roof
 _CLOSE = 3.0  # metres, the deviation of "close"
-_TRIED_FIRST = 3  # groups of a district, the largest; the rest are widened if one of these gains
+TRIED_FIRST = 3  # groups of a district, the largest; the rest are widened if one of these gains
 _CLEAR_GAIN = 4.0  # in score
 
 
@@ -200,8 +200,8 @@ def _widen_poor_fits(
             .numpy()
         ]
 
-    gained = widen(np.sort(poor[rank < _TRIED_FIRST]))
-    widen(np.sort(poor[(rank >= _TRIED_FIRST) & np.isin(districts[poor], districts[gained])]))
+    gained = widen(np.sort(poor[rank < TRIED_FIRST]))
+    widen(np.sort(poor[(rank >= TRIED_FIRST) & np.isin(districts[poor], districts[gained])]))
 
 
 def _lean_of_districts(offsets: Tensor, merit: Tensor, districts: Indices) -> Tensor:

@@ -28,10 +28,11 @@ _LEAST_STRAY, _MOST_DEVIATIONS, _BEST_FIT, _SCORES = 0.05, 7.0, 1.1, (-3.0, 12.0
 # Log-odds that a place matches: per log-odds of its buildings' agreement, and without any evidence.
 _AGREEMENT_WEIGHT, _MATCH_BIAS = 3.0, -2.5
 _SETTLED_SPREAD = 1.2  # metres
-_SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.1
+_SETTLED_REACH, _SETTLED_DOUBT = 1.6, 0.015
 _MOST_AT_LIMIT = 0.9  # confidence of a group that the limit held back, however little
 _CONFIRMING = 3.0  # metres from a decided neighbour's offset within which it confirms a group's
 _NO_MATCH, _NO_ROOF, _LOST_SHARE = 0.5, 0.5, 0.3  # where these reasons begin
+_GROSS_MISFIT = 1.4
 _POOR_FIT = 0.8  # of the neighbours' mean fit, which depends on the imagery
 
 
@@ -50,32 +51,31 @@ def solve_with_signs(request: Solve, job: Job) -> tuple[Solution, dict[str, Floa
     judge = Judge(request, posterior, rectangles.typical(), neighbours)
 
     signs = judge.signs()
-    reasons = judge.reasons()
-    confidence = from_signs(signs) * (1 - judge.rivalled()) * (1 - judge.shares_roof() / 2)
-    # A reason that says that there is no roof must not come with a fair chance of being on it.
-    confidence = np.where(reasons[Reason.NO_ROOF], confidence.clip(max=judge.present), confidence)
-    confidence = np.where(reasons[Reason.NO_MATCH], confidence.clip(max=judge.matched), confidence)
-    decided = np.isfinite(request.fixed[:, 0])
-    solution = replace(
-        Solution.unmoved(len(decided), Status.REVIEW),
-        offsets=np.where(decided[:, None], request.fixed, judge.offsets()),
-        confidence=np.where(decided, 1, confidence),
-        fit=np.where(decided, np.nan, judge.fit).astype(np.float32),
-        tolerance=judge.tolerance.astype(np.float32),
-        alternatives=judge.alternatives(),
-    )
-    solution = with_statuses(solution, reasons)
-    allowed = np.where(decided[:, None], request.fixed, within(solution.offsets, request.max_shift))
+    solution = judge.solution(from_signs(signs))
+    solution = _as_decided(_held_back(judge.left_alone(solution), request), request.fixed)
+    return solution, signs
+
+
+def _held_back(solution: Solution, request: Solve) -> Solution:
+    """Within the largest shift. Those that it keeps from their roofs go to review."""
+    allowed = within(solution.offsets, request.max_shift)
     at_limit = np.hypot(*(allowed - solution.offsets).T) > request.min_shift / 2
     solution = moved_to(solution, allowed, Reason.AT_LIMIT)
     solution.confidence[at_limit] = solution.confidence[at_limit].clip(max=_MOST_AT_LIMIT)
-    return with_statuses(solution, {Reason.AT_LIMIT: at_limit & (solution.reason == 0)}), signs
+    return with_statuses(solution, {Reason.AT_LIMIT: at_limit & (solution.reason == 0)})
+
+
+def _as_decided(solution: Solution, fixed: Floats) -> Solution:
+    decided = np.isfinite(fixed[:, 0])
+    solution.offsets[decided] = fixed[decided]
+    solution.confidence[decided], solution.fit[decided] = 1, np.nan
+    return with_statuses(solution, {Reason.NONE: decided})
 
 
 class Judge:
     """Picks each group's position, and says what speaks for and against it.
 
-    Tensors have the groups last, as in `Posterior`; the public arrays are (groups,).
+    Tensors have the groups last, as in `Posterior`, and arrays are (groups,).
     """
 
     def __init__(
@@ -92,28 +92,54 @@ class Judge:
         self._best = self._most_overlap()
         self._agreement = (self._chance * self._on_roof(self._offset)).sum(0)
         self._lost_share = _numpy(posterior.crowding.lost_share(self._best, self._agreement))
-        self.present = 1 - _numpy(posterior.absent)
+        self._present = 1 - _numpy(posterior.absent)
         self._nearby = logit(_numpy(neighbours.wide_mean(self._agreement)))
-        self.matched = expit(
+        self._matched = expit(
             logit(request.field.matched) + _AGREEMENT_WEIGHT * self._nearby + _MATCH_BIAS
         )
         likeliest = np.arange(len(shapes)), self._peak[0].cpu().numpy()
         self._score = request.evidence.scores[likeliest].astype(float)
-        self.fit = request.evidence.fits[likeliest] / FULL_FIT
-        self._usual_fit = _numpy(neighbours.wide_mean(self._best.new_tensor(self.fit)))
-        # Moved by a third of its side, a rectangle keeps an IoU of 0.5.
-        self.tolerance = _numpy(self._sides.amin(0)) / 3
+        self._fit = request.evidence.fits[likeliest] / FULL_FIT
+        self._usual_fit = _numpy(neighbours.wide_mean(self._best.new_tensor(self._fit)))
+        # Where all around fit well, the imagery is clear, and a bad fit says more.
+        self._misfit = (self._usual_fit - self._fit).clip(min=0) / (_BEST_FIT - self._usual_fit)
 
-    def offsets(self) -> Floats:
-        """(groups, 2). Where the neighbours fit already, a group moves only on clear evidence."""
+    def solution(self, confidence: Floats) -> Solution:
+        """At the best positions, given the confidence that the signs alone would have."""
+        reasons = self._reasons()
+        # Of two groups on one roof, only one can be its owner. And an outline that plainly is not
+        # its roof's is as likely as not to miss it by half.
+        halved = np.maximum(
+            _ramp(self._lost_share, _LOST_SHARE), _ramp(self._misfit, _GROSS_MISFIT)
+        )
+        confidence = confidence * (1 - self._rivalled()) * (1 - halved / 2)
+        # A reason that says that there is no roof must not come with a fair chance of being on it.
+        for reason, most in ((Reason.NO_ROOF, self._present**2), (Reason.NO_MATCH, self._matched)):
+            confidence = np.where(reasons[reason], confidence.clip(max=most), confidence)
+        solution = replace(
+            Solution.unmoved(len(confidence), Status.REVIEW),
+            offsets=_numpy(self._best).T.copy(),
+            confidence=confidence,
+            fit=self._fit.astype(np.float32),
+            # Moved by a third of its side, a rectangle keeps an IoU of 0.5.
+            tolerance=(self._sides.amin(0) / 3).cpu().numpy(),
+            alternatives=self._alternatives(),
+        )
+        return with_statuses(solution, reasons)
+
+    def left_alone(self, solution: Solution) -> Solution:
+        """Without tiny shifts. Where the neighbours fit, a group moves only on clear evidence."""
         prior, min_shift = self._posterior.prior, self._request.min_shift
         loose = min(self._request.search.looseness, 2 * min_shift)
         xx, _, yy = prior.spread
         settled = (torch.hypot(*prior.mean) < loose) & (xx + yy < _SETTLED_SPREAD**2)
         is_close = torch.hypot(*self._offset) < _SETTLED_REACH * loose
         may_fit = (self._chance * is_close).sum(0) + self._posterior.absent > _SETTLED_DOUBT
-        stays = settled & may_fit | (torch.hypot(*self._best) < min_shift)
-        return _numpy(self._best.where(~stays, 0)).T
+        lengths = np.hypot(*solution.offsets.T)
+        stays = (settled & may_fit).cpu().numpy() | (lengths < min_shift)
+        # A shift within the looseness of any drawing is given up at no cost in confidence.
+        solution.offsets[stays & (lengths < _SETTLED_REACH * loose)] = 0
+        return moved_to(solution, np.where(stays[:, None], 0, solution.offsets), Reason.AMBIGUOUS)
 
     def signs(self) -> dict[str, Floats]:
         """For the weights in confidence.py."""
@@ -124,39 +150,34 @@ class Judge:
         score = self._best.new_tensor(self._score).clamp(*_SCORES)
         deviations = gaussians.mahalanobis_squared(prior.spread, away)
         return {
-            "constant": np.ones_like(self.fit),
+            "constant": np.ones_like(self._fit),
             "agreement": logit(_numpy(self._agreement)),
             "expected": -np.log(_numpy(stray).clip(_LEAST_STRAY, 1)),
             "far": np.log1p(_numpy(deviations).clip(max=_MOST_DEVIATIONS**2)),
             "neighbours": self._nearby,
             "fainter": _numpy((score - self._neighbours.wide_mean(score)).clamp(max=0)),
             "matched": logit(self._request.field.matched),
-            # Where all around fit well, the imagery is clear, and a bad fit says more.
-            "misfit": (self._usual_fit - self.fit).clip(min=0) / (_BEST_FIT - self._usual_fit),
+            "misfit": self._misfit,
             "lost_share": self._lost_share,
         }
 
-    def rivalled(self) -> Floats:
+    def _rivalled(self) -> Floats:
         """The field's doubt between like rows of roofs, unless a decision nearby settles it."""
         fixed = self._best.new_tensor(self._request.fixed.T)
         confirms = (torch.hypot(*(fixed - self._posterior.prior.mean)) < _CONFIRMING).float()
         confirmed = self._neighbours.wide_mean(confirms) > 0
         return self._request.field.rivalled * ~confirmed.cpu().numpy()
 
-    def shares_roof(self) -> Floats:
-        """Near 1 where a surer group has the same roof, of which only one can be the owner."""
-        return ((self._lost_share - _LOST_SHARE) / _LOST_SHARE).clip(0, 1)
-
-    def reasons(self) -> dict[Reason, NDArray[np.bool_]]:
+    def _reasons(self) -> dict[Reason, NDArray[np.bool_]]:
         """What explains each group's doubt, if it is in doubt; the first that holds counts."""
         return {
-            Reason.NO_MATCH: self.matched < _NO_MATCH,
-            Reason.NO_ROOF: self.present < _NO_ROOF,
+            Reason.NO_MATCH: self._matched < _NO_MATCH,
+            Reason.NO_ROOF: self._present < _NO_ROOF,
             Reason.OVERLAP: self._lost_share > _LOST_SHARE,
-            Reason.SHAPE_MISMATCH: self.fit < _POOR_FIT * self._usual_fit,
+            Reason.SHAPE_MISMATCH: self._fit < _POOR_FIT * self._usual_fit,
         }
 
-    def alternatives(self) -> NDArray[np.float32]:
+    def _alternatives(self) -> NDArray[np.float32]:
         offsets = self._offset.where(self._chance > 1e-12, torch.nan)[:, :ALTERNATIVES]
         return offsets.permute(2, 1, 0).cpu().numpy()
 
@@ -169,7 +190,8 @@ class Judge:
         overlaps = chance * (-apart / (_BLEND * self._width)).clamp(min=-30).exp()
         choice = overlaps.sum(1).max(0).indices
         weights = overlaps.gather(0, choice.expand(1, *chance.shape))[0]
-        return (weights * offset).sum(1) / weights.sum(0).clamp(min=1e-30)
+        best = (weights * offset).sum(1) / weights.sum(0).clamp(min=1e-30)
+        return best.where(1 - posterior.absent >= _NO_ROOF, posterior.prior.mean)
 
     def _on_roof(self, roofs: Tensor) -> Tensor:
         """Near 1 where the best position has an IoU above 0.5 with (2, peaks, groups) roofs."""
@@ -177,6 +199,11 @@ class Judge:
         along_sides = self._axes[:, 0, None] * x + self._axes[:, 1, None] * y
         shared = (1 - along_sides.abs() / self._sides[:, None]).clamp(min=0).prod(0)
         return torch.sigmoid(_ROOF_EDGE * (shared - 2 / 3))
+
+
+def _ramp(values: Floats, start: float) -> Floats:
+    """0 up to `start`, and 1 from twice that."""
+    return (values / start - 1).clip(0, 1)
 
 
 def _numpy(tensor: Tensor) -> Floats:

@@ -62,7 +62,7 @@ class Reason(str, enum.Enum):
     OVERLAP = "overlap"  # its best position is taken by another building
     AT_LIMIT = "at_limit"  # the roof may lie beyond the largest shift
     NO_MATCH = "no_match"  # nothing around here fits: cloud, another place or a larger shift
-    UNUSUAL = "unusual"  # unlike the controls or the neighbours, for `paper` and `correlation`
+    UNUSUAL = "unusual"  # another method or a common shift put it off its roof, or off the prior
     MARKED_WRONG = "marked_wrong"  # by a person, on a sheet
 
     @property

@@ -1,30 +1,47 @@
-"""Every real scene through `roofpin:align` with default settings, scored by the data's own scorer.
+"""Align's accuracy with default settings, against its targets.
 
 Name methods as arguments to run only those.
 """
 
-import subprocess
 import sys
-import time
 
 from roofpin.core.api.align import METHODS
-from support.data import DATA, ROOT
-from support.processing import run, start_qgis
+from support.data import ROOT
+from support.processing import start_qgis
+from support.real_scenes import FOLDERS, TARGETS, scores_by_case
+from support.trials import load_trials
 
-CASES = ("shift", "lean", "scatter", "rough", "real", "aligned")
+
+def show_targets(scores):
+    for case, figure, least, most in TARGETS:
+        value, target = scores[case][figure], f"at least {least}" if least else f"at most {most}"
+        verdict = "met" if least <= value <= most else "MISSED"
+        print(f"{case:8} {figure:17} {value:.3f}   {target:15} {verdict}")
+
+
+def show_other_places():
+    trials = load_trials(["elsewhere"])
+    for trial in trials:
+        trial.measure()
+        trial.solve()
+    passed, total = sum(t.passed.sum() for t in trials), sum(len(t.passed) for t in trials)
+    print(f"Footprints that belong elsewhere: {passed} of {total:,} passed, where none should")
 
 
 def main():
     start_qgis()
     for method in sys.argv[1:] or METHODS:
-        results, started = ROOT / "build" / "bench" / "align" / method, time.perf_counter()
-        for footprints in sorted(p for case in CASES for p in DATA.glob(f"align/*/{case}.gpkg")):
-            output = results / footprints.parent.name / footprints.name
-            output.unlink(missing_ok=True)
-            imagery = footprints.with_name("image.tif")
-            run("align", INPUT=footprints, IMAGERY=imagery, METHOD=method, OUTPUT=output)
-        print(f"\nMETHOD={method}, {time.perf_counter() - started:.0f} s", flush=True)
-        subprocess.run([sys.executable, DATA / "align" / "score.py", results], check=True)
+        results = ROOT / "build" / "bench" / "align" / method
+        # The other methods search 15 m, so the far cases tell nothing about them.
+        scores = scores_by_case(
+            results, FOLDERS if method == "auto" else FOLDERS[:2], METHOD=method
+        )
+        print(f"\nMETHOD={method}")
+        for case, figures in scores.items():
+            print(f"{case:8}", *(f"{name} {value:.3f}" for name, value in figures.items()))
+        if method == "auto":
+            show_targets(scores)
+            show_other_places()
 
 
 if __name__ == "__main__":

@@ -3,6 +3,8 @@
 Name parts as arguments to run only those: large, million, paper, sharp, sparse, small, tools.
 """
 
+import itertools
+import runpy
 import shutil
 import sys
 import time
@@ -10,7 +12,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import shapely
-from osgeo import gdal, ogr
+from osgeo import gdal
 from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
 from qgis.PyQt.QtCore import QEventLoop
 from qgis.PyQt.QtWidgets import QMainWindow
@@ -18,10 +20,10 @@ from qgis.PyQt.QtWidgets import QMainWindow
 from roofpin.gis.engine import ENGINE
 from roofpin.ui.align.dock import AlignDock
 from support import mosaic
-from support.baselines import correlation_loop, published_self_alignment
-from support.data import ROOT
+from support.baselines import published_self_alignment
+from support.data import DATA, ROOT
 from support.processing import run, start_qgis
-from support.timing import cost_of, qgis_process
+from support.timing import cost_of, cost_of_command, qgis_process
 
 FOLDER = ROOT / "build" / "bench" / "mosaic"
 OUTPUT = FOLDER / "result.gpkg"
@@ -80,36 +82,33 @@ def routes(files):
         yield f"{route}, warm", timed(files)
 
 
-def loop_rates(imagery, footprints):
-    """On the mosaic as one array, and on its five squares over and over, which stay in cache."""
-    raster = gdal.Open(imagery)
-    west, step, _, north, _, _ = raster.GetGeoTransform()
-    with ogr.Open(footprints) as source:
-        rings = [np.array(f.geometry().GetGeometryRef(0).GetPoints()) for f in source.GetLayer(0)]
-    rings = [((ring - (west, north)) / (step, -step)).astype(np.int32) for ring in rings]
-    squares = [in_memory(scene) for scene in mosaic.SCENES]
-    for work in ([(raster.ReadAsArray(interleave="pixel"), rings)], 88 * squares):
-        started = time.perf_counter()
-        done = sum(len(correlation_loop(*part)) for part in work)
-        yield done / (time.perf_counter() - started)
+def by_command(files):
+    paths = inputs(*files).values()
+    return cost_of_command([sys.executable, "-m", "roofpin", "align", *paths])
+
+
+def script_seconds(imagery, footprints):
+    """The baseline from files to file, without its imports."""
+    script = runpy.run_path(str(DATA / "align" / "correlation_script.py"))["correlation_script"]
+    OUTPUT.unlink(missing_ok=True)
+    started = time.perf_counter()
+    script(footprints, imagery, OUTPUT)
+    return time.perf_counter() - started
 
 
 def large():
     files = mosaic.write_mosaic(FOLDER, 100_000)
-    whole, cached = loop_rates(*files)
-    print(f"Correlation loop: {whole:,.0f} buildings/s on the mosaic, {cached:,.0f} within cache")
-    for route, cost in routes(files):
-        rate = 100_000 / cost.seconds
-        say(
-            f"100,000 buildings, {route}",
-            cost,
-            f"{rate:,.0f}/s, {rate / whole:.2f}x, {rate / cached:.2f}x",
-        )
+    script = script_seconds(*files)
+    print(f"The correlation script: {script:.1f} s. The target is 1.25x its speed, cold.")
+    for route, cost in itertools.chain([("the command", by_command(files))], routes(files)):
+        remark = f"{100_000 / cost.seconds:,.0f}/s, {script / cost.seconds:.2f}x"
+        say(f"100,000 buildings, {route}", cost, remark)
 
 
 def million():
     tenth, whole = (cold(mosaic.write_mosaic(FOLDER, count)) for count in (100_000, 1_000_000))
-    say("1,000,000 buildings, qgis_process", whole, f"{whole.seconds / tenth.seconds:.1f}x 100,000")
+    remark = f"{whole.seconds / tenth.seconds:.1f}x 100,000; the target is under 1,500 MB"
+    say("1,000,000 buildings, qgis_process", whole, remark)
 
 
 def paper():

@@ -1,6 +1,8 @@
-"""Fit the weights in core/align/cues.py and confidence.py, and score them leaving one place out.
+"""Fit the weights in core/align/confidence.py, and score Align leaving one place out.
 
 Run with `scripts/run python tests/benchmarks/fit_align.py`, and copy the weights that it prints.
+The weights in cues.py were chosen for the best IoU on every place. To show how little that
+flatters, the last table replaces them with a fit by likelihood that has not seen the place.
 """
 
 import copy
@@ -18,9 +20,9 @@ MOST_PER_TRIAL = 150
 CUE_CASES = {"real": 3, "lean": 1, "scatter": 1, "rough": 1}
 SIGN_CASES = {"real": 10, "sparse": 2, "lean": 1, "rough": 1, "towers": 1, "elsewhere": 0.2}
 OTHER_CASES = 0.3
-# Log-odds added to the fit. Without it, nine in ten of the real buildings just under the threshold
-# are on their roofs; with it, under 2% of those above it are not.
-REAL_MARGIN = 0.65
+# Log-odds added to the fit, which is otherwise too cautious for a short queue. It is as much as
+# keeps the wrong ones under 2% of those that reach the threshold on the real scenes.
+REAL_MARGIN = 0.87
 
 
 def choice_weights(options, bias, chosen, weights):
@@ -88,10 +90,20 @@ def solve_all(trials):
         trial.solve()
 
 
-def fit_both(trials):
+def fit_cues_and_signs(trials):
     fit(cues, [cue_samples(trial) for trial in trials if trial.case in CUE_CASES])
     solve_all(trials)
     fit_signs(trials)
+
+
+def held_out(trials, fit_on):
+    scored = []
+    for place in sorted({trial.place for trial in trials}):
+        fit_on([trial for trial in trials if trial.place != place])
+        own = [copy.copy(trial) for trial in trials if trial.place == place]
+        solve_all(own)
+        scored += own
+    return scored
 
 
 def show(title, trials):
@@ -104,19 +116,13 @@ def main():
     trials = load_trials()
     for trial in trials:
         trial.measure()
-    fit_both(trials)
-    for module in (cues, confidence):
-        print(module.__name__, {name: round(value, 2) for name, value in module.WEIGHTS.items()})
+    solve_all(trials)
+    fit_signs(trials)
+    print({name: round(value, 2) for name, value in confidence.WEIGHTS.items()})
     solve_all(trials)
     show("Fitted on every place", trials)
-
-    held_out = []
-    for place in sorted({trial.place for trial in trials}):
-        fit_both([trial for trial in trials if trial.place != place])
-        own = [copy.copy(trial) for trial in trials if trial.place == place]
-        solve_all(own)
-        held_out += own
-    show("Each place scored with weights fitted without it", held_out)
+    show("Each place with a confidence fitted without it", held_out(trials, fit_signs))
+    show("The same with the cues' weights too", held_out(trials, fit_cues_and_signs))
 
 
 if __name__ == "__main__":

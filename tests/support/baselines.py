@@ -1,4 +1,4 @@
-"""What Align's speed is compared with. Both take 8-bit RGB pixels and rings in pixels."""
+"""What the speed of `paper` is compared with. It takes 8-bit RGB pixels and a ring in pixels."""
 
 import cv2
 import numpy as np
@@ -9,22 +9,6 @@ from roofpin.core.align.paper import LEVELS, edge_distance
 from roofpin.core.api.align import PAPER_TILE
 
 LAPLACIAN = torch.tensor([[[[-1.0, -1, -1], [-1, 8, -1], [-1, -1, -1]]]])
-
-
-def correlation_loop(rgb, rings, reach=30):
-    """One matchTemplate of each outline over the Sobel magnitude, `reach` pixels each way."""
-    grey = cv2.GaussianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (3, 3), 0)
-    magnitude = cv2.magnitude(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
-    offsets = []
-    for ring in rings:
-        left, top, width, height = cv2.boundingRect(ring)
-        template = np.zeros((height, width), np.float32)
-        cv2.polylines(template, [ring - np.int32([left, top])], True, 1)
-        rows = slice(max(top - reach, 0), top + height + reach)
-        columns = slice(max(left - reach, 0), left + width + reach)
-        scores = cv2.matchTemplate(magnitude[rows, columns], template, cv2.TM_CCORR)
-        offsets.append(cv2.minMaxLoc(scores)[3])
-    return offsets
 
 
 def moved_mask(mask, offset):

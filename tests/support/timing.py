@@ -39,7 +39,10 @@ def cost_of(pid=None):
 def qgis_process(algorithm, **parameters):
     """The cost of a cold `qgis_process run`, engine included."""
     values = [f"{name}={value}" for name, value in parameters.items()]
-    command = ["qgis_process", "run", f"roofpin:{algorithm}", "--", *values]
+    return cost_of_command(["qgis_process", "run", f"roofpin:{algorithm}", "--", *values])
+
+
+def cost_of_command(command):
     with (
         subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child,
         cost_of(child.pid) as cost,

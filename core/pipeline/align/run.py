@@ -84,9 +84,11 @@ def align_scene(scene: Scene, controls: ControlFit | None, work: Work) -> Result
         fixed = np.where(np.isnan(fixed), use_controls(scene, controls), fixed)
     start = 0.4 if options.model or options.method != "auto" else 0
     if options.model:
-        scene.guide = model_guide(scene, work.stage("Applying the model", 0, start))
+        predicted = model_guide(scene, work.stage("Applying the model", 0, start))
         if options.method == "paper":  # its last stage: the model's offset is the answer
-            scene.imposed = scene.guide.mean.astype(float)
+            scene.imposed = predicted.mean.astype(float)
+        else:
+            scene.guide = predicted
     elif options.method != "auto":
         scene.imposed = scene.place(work.stage("Moving footprints", 0, start))
     scene.measure(work.stage("Finding roofs", start, 0.9))

@@ -23,6 +23,7 @@ _COMPASS = (
     "north-west",
 )
 _LOST = (Reason.NO_MATCH, Reason.AT_LIMIT, Reason.NO_ROOF)
+_NEARLY_ALL, _FEW = 0.9, 10
 _WORDS = {
     (Status.ALIGNED,): "aligned",
     (Status.UNCHANGED,): "unchanged",
@@ -63,9 +64,14 @@ def summarise(
         parts.append(f"{'one shift of' if together else 'median shift'} {length:.1f} m {direction}")
     lost = np.isin(solution.reason, [reason.code for reason in _LOST])
     warning = ""
-    if lost.sum() > judged.sum() / 2 or counts["to review"] > max(0.9 * judged.sum(), 10):
+    if lost.sum() > judged.sum() / 2:
         cure = "check that the imagery shows this place and is free of cloud"
         if options.limit < LARGEST_MAX_SHIFT:
             cure = f"raise the largest shift, or {cure}"
         warning = f"Most footprints match nothing within {options.limit:g} m: {cure}."
+    elif counts["to review"] > max(_NEARLY_ALL * judged.sum(), _FEW):
+        warning = (
+            "Nearly all footprints are in doubt, as in rows of identical houses: "
+            "place a few in Review, or give controls, and align again."
+        )
     return Summary(", ".join(parts), warning, (east, north), int(totals["to review"]))

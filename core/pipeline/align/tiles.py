@@ -20,7 +20,7 @@ from .layout import Groups
 
 TILE_PIXELS = 1400
 # Wide margins call for larger windows, or most of the work would be done twice.
-_MARGINS_ACROSS, _MOST_TILE_PIXELS = 13, 3000
+_MARGINS_ACROSS, _MOST_TILE_PIXELS = 12, 2800
 _SMALL_TILE_PIXELS = 300  # below this side, a window's overhead outweighs its pixels
 _LARGEST_GROUP_PIXELS = 2400  # a larger group is judged by this much of it
 _IN_FLIGHT = min(os.cpu_count() or 1, 8) + 2

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 import shapely
+from qgis.core import QgsProcessingFeatureSourceDefinition, QgsProject, QgsVectorLayer
 
 from roofpin.core.align.outlines import translated
 from roofpin.scripts.town import CORNER, is_standing, make_town, write_footprints
@@ -110,3 +111,17 @@ def test_controls_are_paired_with_footprints_that_are_far_off(sample, tmp_path):
     result = align(tmp_path, sample.town.displaced([40, -30]), sample.imagery, CONTROL=controls)
     assert result.iou(sample.town.roofs).min() > 0.85
     assert (result["rp_conf"][::13] == 1).all()
+
+
+def test_a_selection_gets_what_the_whole_layer_would(tmp_path):
+    town = make_town(seed=6, blocks=(12, 3), resolution=0.5, missing=0.1)
+    shapes = town.displaced(town.leaning_offsets() + np.array([35, 20]))
+    imagery = town.write_image(tmp_path / "i.tif")
+    whole = align(tmp_path, shapes, imagery)
+    layer = QgsVectorLayer(str(write_footprints(tmp_path / "all.gpkg", shapes)))
+    rows = np.flatnonzero(shapely.bounds(shapes)[:, 0] < CORNER[0] + 150)
+    layer.selectByIds((rows + 1).tolist())
+    QgsProject.instance().addMapLayer(layer)
+    part = align(tmp_path, QgsProcessingFeatureSourceDefinition(layer.id(), True), imagery)
+    QgsProject.instance().clear()
+    np.testing.assert_allclose(part.offsets, whole.offsets[rows], atol=0.1)

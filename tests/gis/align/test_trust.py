@@ -89,7 +89,7 @@ def test_an_outline_of_the_wrong_shape_has_a_low_fit_and_is_called_a_mismatch(sa
     result = align(tmp_path, shapes, sample.imagery)
     assert result["rp_fit"][wrong].max() < result["rp_fit"][~wrong].min()
     assert result["rp_fit"][~wrong].min() > 0.8
-    assert result.passed[wrong].mean() < 0.6
+    assert result.passed[wrong].mean() < 0.35
     assert (result["rp_reason"][wrong & ~result.passed] == "shape_mismatch").mean() > 0.5
     assert not (result["rp_reason"][~wrong] == "shape_mismatch").any()
 
