@@ -29,7 +29,7 @@ def run(buildings, workers):
         started = time.perf_counter()
         command = psutil.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL)
         while command.poll() is None:
-            with contextlib.suppress(psutil.Error, OSError, StopIteration):
+            with contextlib.suppress(psutil.Error, OSError):
                 peak = max(peak, *map(peak_bytes, [command, *command.children(recursive=True)]))
             time.sleep(0.2)
         seconds = time.perf_counter() - started
@@ -46,7 +46,7 @@ def run(buildings, workers):
 def peak_bytes(process):
     """The kernel's own high-water mark, which no sampling can miss."""
     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
-    return 1024 * next(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
+    return 1024 * sum(int(line.split()[1]) for line in lines if line.startswith("VmHWM"))
 
 
 if __name__ == "__main__":
