@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..api.align import Buildings, Inspect, Shapes
 from ..api.rows import Rows
-from ..api.statuses import NO_STATUS, OPEN, PLACED, WithStatus
+from ..api.statuses import NO_STATUS, OPEN, PLACED, Status, WithStatus
 from .work import Work
 
 _INSPECTED_AT_ONCE = 25_000
@@ -46,7 +46,7 @@ class Reading(Rows, WithStatus):
     @property
     def trust(self) -> NDArray[np.float64]:
         """How far each position can be relied on, from 0 to 1; a person's word is 1."""
-        return np.where(self.has(*PLACED), 1.0, self.has(*OPEN) * self.confidence)
+        return np.where(self.has(*PLACED, Status.ADDED), 1.0, self.has(*OPEN) * self.confidence)
 
     def __add__(self, other: Reading) -> Reading:
         return Reading(

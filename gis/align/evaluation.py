@@ -10,7 +10,7 @@ from qgis.core import QgsFeedback, QgsRectangle, QgsVariantUtils
 from ...core.api import fields
 from ...core.api.errors import InputError
 from ...core.api.evaluation import EvaluateFootprints, FootprintEvaluation
-from ...core.api.statuses import Status
+from ...core.api.statuses import REMOVED
 from ...core.pipeline.reading import Reading, inspect
 from ..engine import ENGINE, engine_work
 from ..footprints import Footprints
@@ -57,7 +57,7 @@ def _within(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the standing buildings that reach into `extent`, and their bounds."""
     buildings = inspect(reading.shapes, engine_work(feedback))
-    kept = (buildings.area > 0) & ~reading.has(Status.GONE)
+    kept = (buildings.area > 0) & ~reading.has(*REMOVED)
     if extent is not None:
         kept &= buildings.reach_into(extent.toRectF().getCoords())
     if not kept.any():

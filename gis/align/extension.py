@@ -24,6 +24,7 @@ from ..export.apply import refuse_mismatch
 from ..export.matching import Matcher, Member, read_members
 from ..export.walls import joined_to, neighbours_by_wall
 from ..footprints import Footprints
+from ..ground import corner_of
 from ..output import Sink
 from ..review.edits import as_type_of, close_idle_readers, refuse_read_only
 from ..review.keeper import Keeper
@@ -120,8 +121,8 @@ class Extension:
         for member, first in neighbours_by_wall(list(waiting), standing):
             if member not in waiting or member.offset == first.offset:
                 continue
-            corner, move = first.shape.vertexAt(0), np.subtract(first.offset, member.offset)
-            shift = self._result.originals.ground.to_units(corner.x(), corner.y(), *move)
+            corner, move = corner_of(first.shape), np.subtract(first.offset, member.offset)
+            shift = self._result.originals.ground.to_units(*corner, *move)
             agrees = np.hypot(*move) < _AGREEING_METRES and first.status in (*SURE, *PLACED)
             for part in joined_to([member], waiting):
                 waiting.remove(part)

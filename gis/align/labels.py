@@ -14,7 +14,7 @@ from ...core.api.errors import InputError
 from ...core.api.files import staged
 from ...core.api.imagery import Patch
 from ...core.api.masks import Burn
-from ...core.api.statuses import Status
+from ...core.api.statuses import REMOVED, Status
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.reading import inspect
 from ...core.pipeline.work import Work
@@ -24,7 +24,7 @@ from ..output.crs import output_crs
 from ..output.geotiff import GeoTiff
 
 FOLDERS = ("images", "masks", "confidence")
-_UNVERIFIED = (Status.REVIEW, Status.REJECTED, Status.NO_IMAGERY)
+_UNVERIFIED = (Status.REVIEW, Status.REJECTED, Status.CANT_TELL, Status.NO_IMAGERY)
 _SERVICE_RESOLUTION = 0.3  # metres a pixel, where the imagery has none of its own
 
 
@@ -43,7 +43,7 @@ def export_labels(
     work = engine_work(feedback)
     reading = footprints.read(imagery.crs, work)
     buildings = inspect(reading.shapes, work)
-    standing = (buildings.area > 0) & ~reading.has(Status.GONE)
+    standing = (buildings.area > 0) & ~reading.has(*REMOVED)
     rows = np.flatnonzero(standing & buildings.reach_into(imagery.extent))
     if not len(rows):
         raise InputError(

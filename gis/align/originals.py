@@ -16,7 +16,6 @@ from qgis.core import (
     QgsFeature,
     QgsFields,
     QgsGeometry,
-    QgsWkbTypes,
 )
 
 from ...core.api import fields
@@ -82,10 +81,7 @@ class Originals:
         """Of the outlines as they are, and of the stored originals."""
         now = signatures(feature.geometry() for feature in features)
         stored = list(map(self._stored, self.column(features, fields.ORIGINAL)))
-        then = originals.signatures_in(stored)
-        for row in np.flatnonzero(np.isnan(then[:, 0])).tolist():
-            then[row] = signatures([from_wkb(stored[row].wkb)])  # it may be curved
-        return now, originals.plausible(then, now)
+        return now, originals.plausible(originals.signatures_in(stored), now)
 
     def outlines(self, features: Sequence[QgsFeature]) -> list[QgsGeometry | None]:
         """The originals. None for an added building, and for a reshaped one in a Shapefile that
@@ -143,11 +139,7 @@ class Originals:
 
 
 def signatures(shapes: Iterable[QgsGeometry]) -> Signatures:
-    straight = (
-        shape.constGet().segmentize() if QgsWkbTypes.isCurvedType(shape.wkbType()) else shape
-        for shape in shapes
-    )
-    return signatures_of([shape.asWkb().data() for shape in straight])
+    return signatures_of([shape.asWkb().data() for shape in shapes])
 
 
 def from_wkb(wkb: bytes | None) -> QgsGeometry:

@@ -13,6 +13,7 @@ from ...core.api import fields
 from ...core.api.errors import InputError
 from ...core.api.statuses import DECIDED, PLACED, REASONS, STATUSES, How, Status
 from ...core.pipeline.ground import Ground
+from ..ground import corner_of
 from .edits import Change
 from .ledger import States
 from .stamps import NO_STAMP, stamp
@@ -124,8 +125,7 @@ def _translated(
     for at in np.flatnonzero(moves.any(axis=1)).tolist():
         shape, group = features[at].geometry(), (*moves[at], *offsets[at])
         if group not in shifts:
-            corner = shape.vertexAt(0)
-            shifts[group] = ground.to_units(corner.x(), corner.y(), *moves[at])
+            shifts[group] = ground.to_units(*corner_of(shape), *moves[at])
         shape.translate(*shifts[group])
         shapes[at] = shape
     return shapes

@@ -50,7 +50,7 @@ class Step:
             self.entries[fid] = {**earlier, "deleted": False, **entry, "values": values}
 
 
-class Journal:
+class EditJournal:
     """The file of one QGIS for one layer. It exists only while there is something in it."""
 
     def __init__(self, path: Path) -> None:
@@ -59,13 +59,13 @@ class Journal:
         self._lock.setStaleLockTime(0)  # only the death of its owner frees it
 
     @classmethod
-    def start(cls, layer: QgsVectorLayer) -> Journal:
+    def start(cls, layer: QgsVectorLayer) -> EditJournal:
         stems = _stems(layer)
         stem = next((one for one in stems if os.access(one.parent, os.W_OK)), stems[-1])
         return cls(stem.with_name(f"{stem.name}-{secrets.token_hex(_NAME_DIGITS // 2)}{_SUFFIX}"))
 
     @classmethod
-    def abandoned(cls, layer: QgsVectorLayer) -> Iterator[Journal]:
+    def abandoned(cls, layer: QgsVectorLayer) -> Iterator[EditJournal]:
         """Those that no running QGIS is writing, the oldest first. Each comes locked."""
         paths = [
             path

@@ -15,7 +15,7 @@ from ...core.pipeline.align.originals import room_in
 from ..align.originals import Originals
 from .edits import Change, close_idle_readers, features_by_id, undo_step, write_changes
 from .hand_edits import HandEdit
-from .journal import Journal, Step
+from .journal import EditJournal, Step
 from .layers import is_scratch
 from .migration import migrate
 from .recovery import Recovery, Touches, entries_of
@@ -41,7 +41,7 @@ class Keeper(QObject):
     def __init__(self, layer: QgsVectorLayer) -> None:
         super().__init__(layer)
         self._layer, self._stack = layer, layer.undoStack()
-        self._journal: Journal | None = None
+        self._journal: EditJournal | None = None
         self._touches = Touches()
         self._new: set[int] = set()  # features that have never been saved
         self._deleted: set[int] = set()
@@ -93,12 +93,12 @@ class Keeper(QObject):
         """Bring back the edits that a crash left unsaved, step by step, and still unsaved."""
         if is_scratch(self._layer) or not fields.has_history(self._layer.fields().names()):
             return
-        for journal in Journal.abandoned(self._layer):
+        for journal in EditJournal.abandoned(self._layer):
             with self._telling_errors():
                 self._replay(journal)
             journal.release()
 
-    def _replay(self, journal: Journal) -> None:
+    def _replay(self, journal: EditJournal) -> None:
         recovery, restored = Recovery(self._layer), 0
         for step in journal.steps():
             if changes := recovery.changes(step):
@@ -161,7 +161,7 @@ class Keeper(QObject):
         if not index:
             self._discard_journal()
         elif not is_scratch(self._layer):
-            self._journal = self._journal or Journal.start(self._layer)
+            self._journal = self._journal or EditJournal.start(self._layer)
             entries = entries_of(self._layer, self._touches, self._new)
             self._journal.append(Step(index, self._stack.text(index - 1), entries))
 

@@ -12,7 +12,7 @@ from .journal import source_key
 
 
 @dataclass
-class Place:
+class ReviewPlace:
     """Points and areas are in the layer's CRS: ids do not last in every kind of layer.
 
     Attributes:
@@ -35,8 +35,8 @@ class Bookmark:
     def __init__(self, layer: QgsVectorLayer) -> None:
         self._setting = Setting(f"places/{source_key(layer)}")
 
-    def recall(self) -> Place:
-        return Place(**json.loads(self._setting.get() or "{}"))
+    def recall(self) -> ReviewPlace:
+        return ReviewPlace(**json.loads(self._setting.get() or "{}"))
 
-    def remember(self, place: Place) -> None:
+    def remember(self, place: ReviewPlace) -> None:
         self._setting.set(json.dumps(asdict(place)))

@@ -6,6 +6,7 @@ then written on the layer's thread as one undo step.
 
 from __future__ import annotations
 
+import itertools
 from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
@@ -37,6 +38,7 @@ from ..background import Feedback, Worker
 from ..engine import ENGINE, engine_work
 from ..footprints import Footprints, batched
 from ..imagery import open_imagery
+from ..vector_layers import checked_batches
 from .decision import TITLES, Decision, Edit, changes_for, decided
 from .edits import Change, as_type_of, features_by_id, refuse_read_only
 from .keeper import Keeper
@@ -105,7 +107,8 @@ class Review(QObject):
     def load(self, feedback: QgsFeedback | None = None) -> Review:
         # QGIS crashes if a source is collected before an iterator that Cancel has left open.
         with closing(self._source.getFeatures(state_request(self._fields))) as features:
-            lines = Lines.read(batched(features, engine_work(feedback)), self.originals)
+            checked = itertools.chain.from_iterable(checked_batches(features, self._name))
+            lines = Lines.read(batched(checked, engine_work(feedback)), self.originals)
         self._source = None
         if not len(lines):
             raise InputError(f"{self._name} has no buildings to review; choose another layer.")
@@ -144,11 +147,6 @@ class Review(QObject):
         ]
         self._write("Record edits made elsewhere", changes)
         return len(changes)
-
-    @property
-    def resolution(self) -> float:
-        """Of the imagery in its middle, in metres."""
-        return self.imagery.native_resolution(*self.imagery.extent.centre)
 
     def features(self, rows: np.ndarray) -> list[QgsFeature]:
         ids = self.ledger.ids[rows].tolist()

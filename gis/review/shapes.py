@@ -105,7 +105,8 @@ class OutlineFinder:
 
     def fitted(self, shape: QgsGeometry, row: int) -> QgsGeometry:
         """An outline from here as the layer holds it, at the height of the one that it replaces."""
-        height = np.nan_to_num(self._shape_of(row).vertexAt(0).z())
+        old = self._shape_of(row)  # which must outlive its iterator
+        height = np.nan_to_num(next(old.vertices()).z())
         return as_type_of(self._review.layer, shape, float(height))
 
     def _shape_of(self, row: int) -> QgsGeometry:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import time
 
-from qgis.core import QgsRectangle, QgsVectorLayer
+from qgis.core import QgsGeometry
 from qgis.gui import QgsMapCanvas
+
+from ...gis.ground import extent_of
+from ...gis.review.review import Review
 
 # Across the view's shorter side: at least these metres, and these pixels of the imagery.
 _USUAL_METRES, _USUAL_PIXELS = 70.0, 250
@@ -15,12 +18,12 @@ _SAME_SCALE = 0.05  # as a share
 _LOOK_SECONDS = 0.2  # nobody judges a building sooner
 
 
-class Framing:
+class BuildingFraming:
     """The analyst's own scale is kept. It gives way to a large building, and then comes back."""
 
-    def __init__(self, canvas: QgsMapCanvas, layer: QgsVectorLayer, resolution: float) -> None:
-        """`resolution` is the imagery's, in metres."""
-        self._canvas, self._layer = canvas, layer
+    def __init__(self, canvas: QgsMapCanvas, review: Review) -> None:
+        self._canvas, self._layer, self._ground = canvas, review.layer, review.originals.ground
+        resolution = review.imagery.native_resolution(*review.imagery.extent.centre)
         self._metres = self._usual = max(_USUAL_METRES, _USUAL_PIXELS * resolution)
         self._left_at: float | None = None  # the canvas's scale, when this last set it
         self._arrived, self._drawn = 0.0, True
@@ -29,9 +32,15 @@ class Framing:
     def close(self) -> None:
         self._canvas.mapCanvasRefreshed.disconnect(self._note_drawing)
 
-    def frame(self, box: QgsRectangle, box_metres: float) -> None:
-        """`box` is in the layer's CRS, and `box_metres` its longer side."""
-        canvas = self._canvas
+    def frame(self, old: QgsGeometry, new: QgsGeometry) -> None:
+        """Centred on where a building is, and wide enough for where it was."""
+        canvas, box = self._canvas, new.boundingBox()
+        if not old.isEmpty():
+            was, (x, y) = old.boundingBox(), box.center()
+            for corner in ((was.xMinimum(), was.yMinimum()), (was.xMaximum(), was.yMaximum())):
+                box.combineExtentWith(*corner)
+                box.combineExtentWith(2 * x - corner[0], 2 * y - corner[1])
+        box_metres = self._ground.sides_in_metres(extent_of(box)).max()
         box = canvas.mapSettings().layerExtentToOutputExtent(self._layer, box)
         view = min(canvas.extent().width(), canvas.extent().height())
         view_metres = view * box_metres / max(box.width(), box.height())

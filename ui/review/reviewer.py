@@ -16,14 +16,14 @@ from ...core.api import fields
 from ...core.api.errors import RoofPinError
 from ...core.api.statuses import DECIDED, NO_STATUS, PLACED, STATUSES, How, Status
 from ...gis.background import Relay
-from ...gis.ground import extent_of
 from ...gis.review.decision import Decision, Edit
 from ...gis.review.neighbourhood import Neighbourhood
 from ...gis.review.queue import Queue
 from ...gis.review.review import Review
 from ...gis.review.shapes import reshaping
-from .framing import Framing
+from .framing import BuildingFraming
 from .overlay import ReviewOverlay
+from .undo_trail import UndoTrail
 
 _NO_OFFSETS = np.zeros((0, 2))
 
@@ -67,32 +67,27 @@ class Reviewer(QObject):
         super().__init__()
         self.review, self.ledger = review, review.ledger
         self.queue, self.overlay = Queue(review.ledger), ReviewOverlay(canvas, review)
-        self._canvas, self.framing = canvas, Framing(canvas, review.layer, review.resolution)
+        self._canvas, self.framing = canvas, BuildingFraming(canvas, review)
         self.joined, self.alone = np.zeros(0, int), False
         self.positions, self.shown = _NO_OFFSETS, 0
         self.preview: QgsGeometry | None = None
         self.offer: ShapeOffer | None = None
         self.note = self.news = self._lesson = ""
         self.active = False
-        self._writing = False
         self._dragged_to: np.ndarray | None = None
         self._nudges = np.zeros(2)
         self.acting, self._looking = Relay(), Relay()
-        self._undo_stack = review.layer.undoStack()
-        self._undo_index = self._undo_stack.index()
-        self._row_of_step: dict[int, int | None] = {}
-        self._undo_stack.indexChanged.connect(self._follow_undo)
+        self._trail = UndoTrail(review.layer)
+        self._trail.moved.connect(self._follow_undo)
         self.acting.failed.connect(self._fail)
         self._looking.failed.connect(self._note_failure)
         review.changed.connect(self._follow_ledger)
-        review.layer.editCommandStarted.connect(self._forget_undone_steps)
         canvas.extentsChanged.connect(self.redraw)  # for the handles
 
     def close(self) -> None:
         self.acting.drop()
         self._looking.drop()
-        self._undo_stack.indexChanged.disconnect(self._follow_undo)
-        self.review.layer.editCommandStarted.disconnect(self._forget_undone_steps)
+        self._trail.close()
         self._canvas.extentsChanged.disconnect(self.redraw)
         self.framing.close()
         self.review.close()
@@ -242,15 +237,11 @@ class Reviewer(QObject):
         self._dragged_to = None
         left_before, _ = self.ledger.progress()
         left_before -= self.ledger.states[edit.rows[: edit.own]].has(Status.REVIEW).sum()
-        self._writing = True
-        try:
-            self.review.write(edit)
-        finally:
-            self._writing = False
+        self.review.write(edit)
         self.withdraw_offers()
         self.news = self._lesson = _describe(edit, left_before - self.ledger.progress()[0])
         if len(edit.rows):
-            self._row_of_step[self._undo_index] = self.queue.current if about_current else None
+            self._trail.mark(self.queue.current if about_current else None)
             self.note = "" if edit.values else self.note
             self.wrote.emit()
         if edit.regroups:
@@ -312,7 +303,7 @@ class Reviewer(QObject):
             if around.done() and not around.exception():  # so that its whole terrace is framed
                 self.joined = around.result().joined_to(row)
             if centre:
-                self._frame()
+                self.framing.frame(*self.overlay.outlines(self.joined, self.offset))
         self.arrived.emit()
         self.redraw()
 
@@ -320,17 +311,6 @@ class Reviewer(QObject):
         around = self.review.look_at(row)
         self._looking.follow(around, functools.partial(self._learn_walls, row))
         return around
-
-    def _frame(self) -> None:
-        """Centred on where it is, and wide enough for where it was."""
-        old, new = self.overlay.outlines(self.joined, self.offset)
-        box = new.boundingBox()
-        if not old.isEmpty():
-            was, (x, y) = old.boundingBox(), box.center()
-            for corner in ((was.xMinimum(), was.yMinimum()), (was.xMaximum(), was.yMaximum())):
-                box.combineExtentWith(*corner)
-                box.combineExtentWith(2 * x - corner[0], 2 * y - corner[1])
-        self.framing.frame(box, self.review.originals.ground.sides_in_metres(extent_of(box)).max())
 
     def _learn_walls(self, row: int, around: Neighbourhood) -> None:
         self.joined = around.joined_to(row)
@@ -346,23 +326,12 @@ class Reviewer(QObject):
             self.joined = np.array([self.queue.current])
         self.redraw()
 
-    def _forget_undone_steps(self, _: str) -> None:
-        index = self._undo_stack.index()
-        self._row_of_step = {at: row for at, row in self._row_of_step.items() if at <= index}
-
-    def _follow_undo(self, index: int) -> None:
-        """Undo and redo return to the building that they concern. Saving empties the stack."""
-        step = max(index, self._undo_index) if abs(index - self._undo_index) == 1 else -1
-        stepped = self._undo_stack.count() and index != self._undo_index and not self._writing
-        self._undo_index = index
-        if not self._undo_stack.count():
-            self._row_of_step.clear()
-        if stepped:
-            self.news = self._lesson = ""
+    def _follow_undo(self, row: int | None) -> None:
+        """Undo and redo return to the building that they concern."""
+        self.news = self._lesson = ""
+        if self.active and row is not None:
             self.review.catch_up()
-            row = self._row_of_step.get(step)
-            if self.active and row is not None:
-                self.pick(row, centre=True)
+            self.pick(row, centre=True)
         self.updated.emit()
 
     def _fail(self, error: RoofPinError) -> None:

@@ -14,15 +14,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..ground import Ground
+from ..wkb import COLLECTION, MULTI_POLYGON, POLYGON, Z, straightened
 
 # (n, 8) in a CRS's units: west, south, east, north, the x and y of the outline's centre, its
-# length, and the area within its rings. NaN for what is no polygon with straight edges.
+# length, and the area within its rings. NaN for what is no polygon.
 Signatures = NDArray[np.float64]
 SIZE = 8
 BOUNDS, CENTRE, LENGTH, AREA = slice(0, 4), slice(4, 6), 6, 7
 
-_POLYGON, _COLLECTIONS = 3, (6, 7)  # WKB's codes
-_COORDINATES = (2, 3, 3, 4)  # of a vertex, by the thousands of that code: plain, Z, M, ZM
+_COORDINATES = (2, 3, 3, 4)  # of a vertex, by the thousands of its type: plain, Z, M, ZM
 _SAME_METRES = 0.02  # formats that round their coordinates stay within this
 _OFFSET_ERROR = 0.002  # of an offset's length, from taking it to the CRS's units and back
 # A reshaped outline has also moved if its centre went this far, and its area stayed this alike.
@@ -30,11 +30,15 @@ _CARRIED_METRES, _CARRIED_AREA = 1.0, 0.25
 
 
 def signatures_of(shapes: Sequence[bytes | None]) -> Signatures:
-    """Of little-endian ISO WKB."""
-    rings, start = [], 0
-    for number, wkb in enumerate(shapes):
-        rings += [(number, start + at, *form) for at, *form in _rings_of(wkb or b"")]
-        start += len(wkb or b"")
+    """Of WKB."""
+    rings, plain, start = [], [], 0
+    for number, given in enumerate(shapes):
+        wkb = given or b""
+        if not (own := _rings_of(wkb)) and wkb:
+            own = _rings_of(wkb := straightened(wkb))
+        rings += [(number, start + at, count, stride) for at, count, stride in own]
+        plain.append(wkb)
+        start += len(wkb)
     signatures = np.full((len(shapes), SIZE), np.nan)
     if not rings:
         return signatures
@@ -42,7 +46,7 @@ def signatures_of(shapes: Sequence[bytes | None]) -> Signatures:
     ring = np.repeat(np.arange(len(rings)), count)
     first = np.cumsum(count) - count
     starts = at[ring] + (np.arange(len(ring)) - first[ring]) * stride[ring]
-    data = np.frombuffer(b"".join(wkb or b"" for wkb in shapes), np.uint8)
+    data = np.frombuffer(b"".join(plain), np.uint8)
     points = data[starts[:, None] + np.arange(16)].view("<f8")
 
     owners, first_ring = np.unique(owner, return_index=True)
@@ -69,17 +73,20 @@ def signatures_of(shapes: Sequence[bytes | None]) -> Signatures:
 
 
 def _rings_of(wkb: bytes) -> list[tuple[int, int, int]]:
-    """Where each ring's vertices start, how many there are, and the bytes that each takes."""
+    """Where each ring's vertices start, how many there are, and the bytes that each takes.
+
+    This is the quick way, for little-endian ISO polygons only; anything else gives none.
+    """
     rings, at = [], 0
     try:
         while at < len(wkb):
             code, parts = struct.unpack_from("<xII", wkb, at)
             at += 9
-            if code % 1000 in _COLLECTIONS:
+            if code % Z in (MULTI_POLYGON, COLLECTION):
                 continue
-            if code % 1000 != _POLYGON:
+            if code % Z != POLYGON:
                 return []
-            stride = 8 * _COORDINATES[code // 1000]
+            stride = 8 * _COORDINATES[code // Z]
             for _ in range(parts):
                 (count,) = struct.unpack_from("<I", wkb, at)
                 rings.append((at + 4, count, stride))
