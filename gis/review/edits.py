@@ -18,6 +18,8 @@ from qgis.core import (
 
 from ...core.api.errors import InputError, RoofPinError
 
+_FEW_IDS, _SCAN_GAIN = 1000, 4  # reading a whole layer is that many times as fast, a feature
+
 
 @dataclass
 class Change:
@@ -77,8 +79,10 @@ def features_by_id(
     source: QgsVectorLayer | QgsVectorDataProvider, ids: Iterable[int]
 ) -> dict[int, QgsFeature]:
     """Those that exist."""
-    request = QgsFeatureRequest().setFilterFids(list(ids))
-    return {feature.id(): feature for feature in source.getFeatures(request)}
+    wanted, request = set(ids), QgsFeatureRequest()
+    if len(wanted) < _FEW_IDS or len(wanted) * _SCAN_GAIN < source.featureCount():
+        request.setFilterFids(list(wanted))
+    return {one.id(): one for one in source.getFeatures(request) if one.id() in wanted}
 
 
 def write_changes(layer: QgsVectorLayer, changes: Sequence[Change]) -> list[int]:
@@ -87,7 +91,8 @@ def write_changes(layer: QgsVectorLayer, changes: Sequence[Change]) -> list[int]
     Fields whose default applies on update are not touched, nor are names that the layer lacks.
     """
     features = features_by_id(layer, (one.id for one in changes if one.id is not None))
-    index_of = {name: layer.fields().lookupField(name) for one in changes for name in one.values}
+    names = {name for one in changes for name in one.values}
+    index_of = {name: layer.fields().lookupField(name) for name in names}
     ids = []
     for change in changes:
         values = {index_of[name]: value for name, value in change.values.items()}
@@ -119,8 +124,8 @@ def _update(
     if shape is not None and shape.asWkb() != feature.geometry().asWkb():
         ensure(layer.changeGeometry(feature.id(), shape, True), layer)
     for index, value in values.items():
-        new, old = (NULL if one is None else one for one in (value, feature.attribute(index)))
-        if new != old:
+        if (old := feature.attribute(index)) != value:
+            new, old = (NULL if one is None else one for one in (value, old))
             ensure(layer.changeAttributeValue(feature.id(), index, new, old, True), layer)
 
 

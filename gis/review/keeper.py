@@ -36,6 +36,7 @@ class Keeper(QObject):
 
     @classmethod
     def of(cls, layer: QgsVectorLayer) -> Keeper:
+        """It works for as long as something holds it or the layer."""
         return layer.findChild(cls) or cls(layer)
 
     def __init__(self, layer: QgsVectorLayer) -> None:

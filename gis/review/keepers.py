@@ -19,7 +19,8 @@ class Keepers(QObject):
     def __init__(self, project: QgsProject) -> None:
         super().__init__()
         self._project = project
-        self._kept: set[str] = set()
+        # Python would collect a keeper along with the wrapper of a layer that QGIS owns.
+        self._kept: dict[str, Keeper] = {}
         # Not at once: a project that is being opened would count as edited.
         self._look_soon = QTimer(self, singleShot=True, interval=0, timeout=self.look)
         self._count_soon = QTimer(self, singleShot=True, interval=_PAUSE_MS, timeout=self._count)
@@ -42,9 +43,8 @@ class Keepers(QObject):
         for name, layer in self._project.mapLayers().items():
             fresh = isinstance(layer, QgsVectorLayer) and name not in self._kept
             if fresh and is_result(layer.fields().names()):
-                self._kept.add(name)
                 renew_style(layer)
-                keeper = Keeper.of(layer)
+                keeper = self._kept[name] = Keeper.of(layer)
                 keeper.told.connect(self.told)
                 keeper.failed.connect(self.failed)
                 layer.undoStack().indexChanged.connect(self._note_edit)
@@ -61,7 +61,7 @@ class Keepers(QObject):
                 node.layer().countSymbolFeatures()
 
     def _forget(self, name: str) -> None:
-        self._kept.discard(name)
+        self._kept.pop(name, None)
 
     def _note_layers(self, _: object) -> None:
         self._look_soon.start()

@@ -1,5 +1,6 @@
 """A register is brought up to date, in a GeoPackage, a Shapefile and PostGIS, across a crash."""
 
+import gc
 import json
 import os
 
@@ -54,6 +55,7 @@ def after_the_crash(analyst):
     analyst.iface.addProject(str(analyst.folder / "register.qgz"))
     analyst.wait_until(lambda: len(analyst.messages()) == len(FORMS), 20)
     assert all(text.startswith("Restored unsaved steps") for text in analyst.messages())
+    gc.collect()
     for form, expected in json.loads((analyst.folder / "before.json").read_text()).items():
         result, original = result_of(form), project.mapLayersByName(f"Register {form}")[0]
         assert contents(result) == expected
