@@ -16,7 +16,7 @@ from ..roofs.roof_map import RoofHead, shipped_head
 from ..roofs.tracing import Tracer
 from ..vision.pictures import box_of
 from ..vision.segmenters import load_segmenter
-from .proposals import Proposal, propose
+from .proposals import Proposal, propose, propose_quickly, ranked
 from .verdicts import doubt_about
 
 _OTHER_EXTENT = 0.3  # the score of a place's second-best outline, as a share of its best's
@@ -47,7 +47,7 @@ def draw_outlines(
     for number, place in enumerate(places):
         job.progress(number / len(places), "Outlining")
         score = place[0][0].score
-        proposals = _proposals(place, tracer) if has_room(score) else []
+        proposals = _proposals(place, tracer, not kept) if has_room(score) else []
         for proposal in proposals:
             if has_room(score) and all(iou(proposal.shape, k.proposal.shape) < _SAME for k in kept):
                 kept.append(_Choice(proposal, score, proposals))
@@ -77,10 +77,17 @@ def _by_place(
     return list(places.values())
 
 
-def _proposals(place: list[tuple[Lead, GroundImage]], tracer: Tracer | None) -> list[Proposal]:
+def _proposals(
+    place: list[tuple[Lead, GroundImage]], tracer: Tracer | None, is_likeliest: bool
+) -> list[Proposal]:
     """The best first. A box stands in where there is no segmenter, or it finds nothing."""
-    found = [one for lead, image in place for one in propose(lead, image, tracer)] if tracer else []
-    return sorted(found, key=lambda proposal: -proposal.merit) or [_box(*place[0])]
+    if tracer is None:
+        found = []
+    elif is_likeliest:
+        found = [one for lead, image in place for one in propose(lead, image, tracer)]
+    else:
+        found = propose_quickly(*place[-1], tracer)
+    return ranked(found) or [_box(*place[-1])]
 
 
 def _box(lead: Lead, image: GroundImage) -> Proposal:

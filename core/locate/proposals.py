@@ -1,7 +1,7 @@
 """The outlines that SAM offers for one lead, and how well each would answer the click."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -13,13 +13,15 @@ from ..api.locate import Basis, Lead
 from ..geometry import iou
 from ..imagery import GroundImage
 from ..roofs.closeup import Sketch
-from ..roofs.tracing import Tracer, outline_of
+from ..roofs.tracing import CLOSEUP_METRES, Tracer, outline_of
 from ..vision.pictures import box_of
 
 _SIDE, _CELLS = 256, 14  # of a lead's closeup, in pixels and in cells of features
-_BOX_SIDE = 384
+_BOX_SIDE, _QUICK_SIDE = 384, 192
 _PROMPTED = 0.7  # SAM is too sure of any mask that it was given a box for
 _SAME_BOX = 0.8
+_WHOLENESS = 0.8  # the merit of lying evenly around a plausible part
+_OFF_CENTRE = 0.25  # of the whole's side: how far from its middle a part counts for nothing
 _LARGEST_USUAL_M2 = 20_000.0  # a stadium; being larger still is no merit
 _BUILT, _SMALLEST_BUILDING_M2 = 0.4, 12.0  # the mean chance of roof, and the area
 
@@ -54,7 +56,7 @@ class Cues:
             self.quality
             + self.support
             + self.centrality
-            + 0.25 * np.log(min(self.m2, _LARGEST_USUAL_M2))
+            + 0.22 * np.log(min(self.m2, _LARGEST_USUAL_M2))
             + 0.5 * self.solidity
             + 0.7 * self.rectangularity
             + 0.6 * self.roof
@@ -129,6 +131,44 @@ def propose(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
         if cues.m2 <= lead.most_m2:
             proposals.append(Proposal(lead, sketch, window, image.resolution, cues.merit, cues))
     return proposals
+
+
+def propose_quickly(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
+    """For a less likely place: SAM alone, on a small window, with one prompt."""
+    side: float = len(image.valid)
+    if lead.basis is Basis.ROOF:
+        side = min(side, CLOSEUP_METRES[0] / image.resolution)
+    window = image.square(np.reshape(lead.window, (2, 2)).mean(axis=0), side, _QUICK_SIDE)
+    surest = max(lead.silhouettes, key=lambda one: one.quality, default=None)
+    box = box_of(window.to_pixels(surest.ring)) if surest else None
+    return [
+        Proposal(lead, sketch, window, image.resolution, sketch.quality + sketch.rectangularity)
+        for sketch in tracer.closeup(window).sketches(window.to_pixels(np.array(lead.point)), box)
+        if sketch.shape.area * window.resolution**2 <= lead.most_m2
+    ]
+
+
+def ranked(proposals: list[Proposal]) -> list[Proposal]:
+    """Best first. A click in the middle of a thing often lands on a part of it, such as a
+    skylight or a stadium's pitch, so what lies evenly around such a part gains merit."""
+    parts = [
+        one.shape
+        for one in proposals
+        if one.cues and one.cues.support > 0.3 and one.cues.centrality > 0.5
+    ]
+
+    def wholeness(shape: shapely.Polygon) -> float:
+        gaps = [
+            part.centroid.distance(shape.centroid) / np.sqrt(shape.area)
+            for part in parts
+            if part.area < 0.75 * shape.area and (part & shape).area > 0.85 * part.area
+        ]
+        return max(1 - min(gaps, default=np.inf) / _OFF_CENTRE, 0)
+
+    judged = [
+        replace(one, merit=one.merit + _WHOLENESS * wholeness(one.shape)) for one in proposals
+    ]
+    return sorted(judged, key=lambda one: -one.merit)
 
 
 def _distinct_boxes(rings: list[NDArray[np.float64]]) -> list[NDArray[np.float64]]:

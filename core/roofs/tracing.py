@@ -17,7 +17,7 @@ from .roof_map import RoofHead, shipped_head
 from .squaring import regularise
 
 _SIDE, _CELLS = 320, 20  # of a closeup, in pixels and in cells of features
-_CLOSEUP_METRES = 64.0, 160.0  # for a house, and then for a roof that outgrows that
+CLOSEUP_METRES = 64.0, 160.0  # for a house, and then for a roof that outgrows that
 _CONTEXT = 2.2  # the side of a closeup over that of a box in it
 _USUAL_ROOF_M2 = 150.0
 _NOTHING = shapely.Polygon()
@@ -73,7 +73,7 @@ class Tracer:
         self, image: GroundImage, point: np.ndarray, neighbours: shapely.Geometry = _NOTHING
     ) -> tuple[Closeup, list[Sketch]]:
         """The sketches come best first."""
-        for metres in _CLOSEUP_METRES:
+        for metres in CLOSEUP_METRES:
             window = image.square(point, metres / image.resolution, _SIDE)
             closeup, looks = self.closeup(window), self.looks(window)
             mapped = shapely.transform(neighbours, window.to_pixels)
