@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
-from support.locate import clicks, iou_of, make_scene
+from support.locate import clicks, iou, make_scene
 from support.processing import start_qgis
 
 HOUSES = 12
@@ -37,7 +37,7 @@ def main(folder):
                 recorded = errors and shot.spoiled(*errors, number)
                 photo = write_photo(folder / "photo.jpg", pixels, recorded)
                 features = scene.locate(PHOTO=photo, CLICKS=clicks(shot.click_on(roof)), **options)
-                rows[name, errors].append([iou_of(feature, roof) for feature in features] or [0])
+                rows[name, errors].append([iou(feature, roof) for feature in features] or [0])
     print("| View | Pose error | Right first | Right among three | Mean IoU of the first |")
     print("| --- | --- | --- | --- | --- |")
     for (name, errors), results in rows.items():

@@ -14,13 +14,13 @@ from qgis.PyQt.QtGui import QWheelEvent
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication
 
+from roofpin.core import geometry
 from roofpin.core.api.locate import LoadModels, View
-from roofpin.core.geometry import iou
 from roofpin.gis.engine import ENGINE
 from roofpin.gis.locate.models import CHECKPOINTS
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import make_town
-from support.locate import iou_of, make_scene
+from support.locate import iou, make_scene
 from support.locate_dock import (
     LEFT,
     RIGHT,
@@ -88,7 +88,7 @@ def play(analyst):
     assert dock.area_bar.view.currentText() == "Drone"
     analyst.screenshot("2-preparing")
     click_photo(analyst, dock, scene.click, Qt.KeyboardModifier.ShiftModifier)
-    assert iou(chosen(dock), scene.roof) > 0.8
+    assert geometry.iou(chosen(dock), scene.roof) > 0.8
     assert (
         dock.status.text()
         == f"Found, on footprint {scene.number_of(scene.roof)}. Enter accepts it."
@@ -139,7 +139,7 @@ def edit_and_accept(analyst, dock, scene):
     click_map(analyst, *inside(neighbour))
     analyst.wait_until(lambda: chosen(dock) != first)
     both = chosen(dock)
-    assert iou(both, scene.roof | neighbour) > 0.6
+    assert geometry.iou(both, scene.roof | neighbour) > 0.6
     analyst.screenshot("4-edited")
     press(dock.view, "N")
     press(dock.view, "P")
@@ -149,7 +149,7 @@ def edit_and_accept(analyst, dock, scene):
     assert chosen(dock) == both
     click_map(analyst, *inside(neighbour), RIGHT)
     analyst.wait_until(lambda: chosen(dock) != both)
-    assert iou(chosen(dock), scene.roof) > 0.7
+    assert geometry.iou(chosen(dock), scene.roof) > 0.7
     press(analyst.canvas, "Backspace")
     press(analyst.canvas, "Backspace")
     assert chosen(dock) == first
@@ -157,7 +157,7 @@ def edit_and_accept(analyst, dock, scene):
     press(analyst.canvas, "A")
     click_map(analyst, *inside(neighbour))
     analyst.wait_until(lambda: chosen(dock) != first)
-    assert iou(chosen(dock), neighbour) > 0.6
+    assert geometry.iou(chosen(dock), neighbour) > 0.6
     press(analyst.canvas, "I")
     click_map(analyst, *inside(scene.roof))
     assert chosen(dock).equals(scene.roof)
@@ -165,7 +165,7 @@ def edit_and_accept(analyst, dock, scene):
     press(analyst.canvas, "Return")
     press(dock.view, "Return")
     (saved,) = QgsVectorLayer(f"{analyst.folder}/located.gpkg|layername=located").getFeatures()
-    assert iou_of(saved, scene.roof) > 0.8
+    assert iou(saved, scene.roof) > 0.8
     assert saved["rp_photo"] == "Fotoğraflar (yeni)/1 drone.jpg"
     assert abs(saved["rp_px"] - scene.click[0]) < 4
     assert saved["rp_src_id"] == str(scene.number_of(scene.roof))
@@ -240,7 +240,8 @@ def set_the_camera(analyst, dock, house, street):
     analyst.screenshot("8-camera-set")
     assert abs((dock.search.finder.photo.camera.heading - street.heading + 180) % 360 - 180) < 3
     assert any(
-        iou(shapely.from_wkb(c.outline.wkb), house) > 0.5 for c in dock.picker.offer.candidates
+        geometry.iou(shapely.from_wkb(c.outline.wkb), house) > 0.5
+        for c in dock.picker.offer.candidates
     )
 
     heading = dock.search.finder.photo.camera.heading

@@ -6,7 +6,7 @@ from pathlib import Path
 import shapely
 from qgis.core import QgsProcessingFeedback, QgsVectorLayer
 
-from roofpin.core.geometry import iou
+from roofpin.core import geometry
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import Town, make_town, write_footprints
 
@@ -67,12 +67,12 @@ def clicks(*points):
     return ";".join(f"{x},{y}" for x, y in points)
 
 
-def shape_of(geometry):
-    return shapely.from_wkb(bytes(geometry.asWkb()))
+def shape_of(shape):
+    return shapely.from_wkb(bytes(shape.asWkb()))
 
 
-def iou_of(feature, roof):
-    return iou(shape_of(feature.geometry()), roof)
+def iou(feature, roof):
+    return geometry.iou(shape_of(feature.geometry()), roof)
 
 
 def cut_short(source, target):

@@ -13,7 +13,7 @@ from roofpin.core.geometry import rasterise
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import CORNER, write_footprints
 from support.data import DATA, needs_data
-from support.locate import Listener, clicks, iou_of
+from support.locate import Listener, clicks, iou
 from support.processing import run
 
 
@@ -36,7 +36,7 @@ def test_the_picture_shows_that_a_compact_was_flown(scene, tmp_path):
     Image.fromarray(scene.pixels).save(tmp_path / "compact.jpg", exif=exif)
     best = scene.locate(PHOTO=tmp_path / "compact.jpg")[0]
     assert (best["rp_view"], best["rp_verdict"]) == ("drone", "found")
-    assert iou_of(best, scene.roof) > 0.85
+    assert iou(best, scene.roof) > 0.85
 
 
 def test_a_drones_panorama_is_seen_from_above(scene, tmp_path):
@@ -51,7 +51,7 @@ def test_a_drones_panorama_is_seen_from_above(scene, tmp_path):
         listener, PHOTO=tmp_path / "sphere.jpg", CLICKS=clicks(shot.click_on(roof), sky)
     )
     assert features[0]["rp_view"] == "drone"
-    assert iou_of(features[0], roof) > 0.8
+    assert iou(features[0], roof) > 0.8
     assert {feature["rp_click"] for feature in features} == {1}
     assert "Click 2: the click is too near the horizon" in listener.heard
 
@@ -104,7 +104,7 @@ def test_footprints_that_lie_elsewhere_are_refused(scene, refuses):
 
 def test_a_position_far_from_the_imagery_is_mentioned_and_not_used(scene):
     listener, far = Listener(), scene.tagged("far", scene.shot.spoiled(50_000, 0))
-    assert iou_of(scene.locate(listener, PHOTO=far)[0], scene.roof) > 0.85
+    assert iou(scene.locate(listener, PHOTO=far)[0], scene.roof) > 0.85
     assert "is far from the search area" in listener.heard
 
 

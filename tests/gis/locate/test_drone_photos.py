@@ -12,27 +12,27 @@ from qgis.core import (
     QgsRasterLayer,
 )
 
-from roofpin.core.geometry import iou
+from roofpin.core import geometry
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import EPSG, make_town
-from support.locate import Listener, clicks, iou_of, shape_of
+from support.locate import Listener, clicks, iou, shape_of
 from support.map_server import serving
 
 TOWN_CRS = QgsCoordinateReferenceSystem(f"EPSG:{EPSG}")
 
 
 def reprojected(feature, source, target):
-    geometry = feature.geometry()
+    shape = feature.geometry()
     crss = map(QgsCoordinateReferenceSystem, (source, target))
-    geometry.transform(QgsCoordinateTransform(*crss, QgsProject.instance()))
-    return shape_of(geometry)
+    shape.transform(QgsCoordinateTransform(*crss, QgsProject.instance()))
+    return shape_of(shape)
 
 
 def test_a_click_gives_the_roof_despite_a_spoiled_pose(scene):
     listener = Listener()
     features = scene.locate(listener)
     best = features[0]
-    assert iou_of(best, scene.roof) > 0.85
+    assert iou(best, scene.roof) > 0.85
     assert [f["rp_rank"] for f in features] == [1, 2, 3][: len(features)]
     assert (best["rp_view"], best["rp_method"], best["rp_verdict"]) == ("drone", "match", "found")
     assert {f["rp_verdict"] for f in features[1:]} <= {"guess"}
@@ -83,7 +83,7 @@ def test_one_registration_serves_every_click_and_each_names_its_footprint(scene,
 
 def test_tags_that_are_plainly_wrong_are_overruled(scene):
     wrong = dataclasses.replace(scene.shot, heading=300, height=25, pitch=-90)
-    assert iou_of(scene.locate(PHOTO=scene.tagged("wrong", wrong))[0], scene.roof) > 0.85
+    assert iou(scene.locate(PHOTO=scene.tagged("wrong", wrong))[0], scene.roof) > 0.85
 
 
 def test_clicks_are_in_the_upright_photo(scene, tmp_path):
@@ -92,7 +92,7 @@ def test_clicks_are_in_the_upright_photo(scene, tmp_path):
         exif[ExifTags.Base.Orientation] = 6
         sideways = upright.transpose(Image.Transpose.ROTATE_90)
         sideways.save(tmp_path / "sideways.jpg", exif=exif, xmp=upright.info["xmp"])
-    assert iou_of(scene.locate(PHOTO=tmp_path / "sideways.jpg")[0], scene.roof) > 0.85
+    assert iou(scene.locate(PHOTO=tmp_path / "sideways.jpg")[0], scene.roof) > 0.85
 
 
 def test_a_photo_of_another_town_is_no_confident_match(scene, tmp_path):
@@ -108,7 +108,7 @@ def test_a_photo_of_another_town_is_no_confident_match(scene, tmp_path):
 def test_without_a_segmenter_the_result_is_a_box(scene):
     box = shape_of(scene.locate(SEGMENTER="none")[0].geometry())
     assert box.area == pytest.approx(box.envelope.area)
-    assert iou(box, scene.roof.envelope) > 0.25
+    assert geometry.iou(box, scene.roof.envelope) > 0.25
 
 
 @pytest.mark.parametrize("crs", ["EPSG:4326", "EPSG:3857"])
@@ -116,8 +116,8 @@ def test_imagery_in_other_units_gives_the_same_roof(scene, tmp_path, crs):
     warped = tmp_path / "warped.tif"
     gdal.Warp(warped, scene.imagery, dstSRS=crs, resampleAlg="cubic", dstAlpha=True)
     usual, best = scene.locate()[0], scene.locate(IMAGERY=warped)[0]
-    found = iou(reprojected(best, crs, TOWN_CRS), scene.roof)
-    assert found == pytest.approx(iou_of(usual, scene.roof), abs=0.02)
+    found = geometry.iou(reprojected(best, crs, TOWN_CRS), scene.roof)
+    assert found == pytest.approx(iou(usual, scene.roof), abs=0.02)
     assert best["rp_area_m2"] == pytest.approx(usual["rp_area_m2"], rel=0.05)
 
 
@@ -142,5 +142,5 @@ def test_on_a_tile_service(scene):
     with serving(scene.imagery) as server:
         source = f"type=xyz&url={server}/good/{{z}}/{{x}}/{{y}}&zmax=20"
         best = scene.locate(listener, IMAGERY=QgsRasterLayer(source, "Tiles", "wms"))[0]
-    assert iou(reprojected(best, "EPSG:3857", TOWN_CRS), scene.roof) > 0.8
+    assert geometry.iou(reprojected(best, "EPSG:3857", TOWN_CRS), scene.roof) > 0.8
     assert "Reading Tiles at zoom" in listener.heard

@@ -12,7 +12,7 @@ from qgis.core import QgsProcessingFeedback
 
 from roofpin.gis.engine import ENGINE
 from roofpin.scripts.town import CORNER, EPSG, Town
-from support.locate import cut_short, iou_of
+from support.locate import cut_short, iou
 
 
 def test_a_truncated_photo(scene, refuses, tmp_path):
@@ -39,7 +39,7 @@ def test_a_search_area_above_the_limit(scene, refuses, tmp_path):
     wide = tmp_path / "wide.vrt"
     gdal.BuildVRT(wide, [scene.imagery], outputBounds=[*CORNER, *CORNER + 50_000])
     refuses("50.0 km across and the limit is 4 km", IMAGERY=wide, PHOTO=scene.tagged("bare", None))
-    assert iou_of(scene.locate(IMAGERY=wide)[0], scene.roof) > 0.85  # the position narrows it
+    assert iou(scene.locate(IMAGERY=wide)[0], scene.roof) > 0.85  # the position narrows it
 
 
 def test_a_search_area_without_imagery(refuses):
@@ -72,7 +72,7 @@ def test_the_engine_killed_in_mid_run(scene, refuses):
                 psutil.Process(ENGINE.pid).kill()
 
     refuses("stopped unexpectedly", Killer(), PHOTO=scene.tagged("new", scene.shot.spoiled(5, 5)))
-    assert iou_of(scene.locate()[0], scene.roof) > 0.85
+    assert iou(scene.locate()[0], scene.roof) > 0.85
 
 
 @pytest.mark.parametrize("view", ["drone", "ground"])

@@ -11,7 +11,7 @@ from roofpin.core.engine.job import Job
 from roofpin.core.hub import download
 from roofpin.gis.locate.models import CHECKPOINTS, describe_models
 from roofpin.scripts.town import EPSG
-from support.locate import iou_of, shape_of
+from support.locate import iou, shape_of
 from support.locate_files import write_random_checkpoint
 
 SAM_BASE = HubModel(
@@ -60,13 +60,13 @@ def test_metas_pth_file_outlines_the_roof(scene, tmp_path):
         weights[name] = tensor
     torch.save(weights, tmp_path / "sam_vit_b.pth")
     (best,) = scene.locate(SEGMENTER="sam", SAM_CHECKPOINT=tmp_path / "sam_vit_b.pth", CANDIDATES=1)
-    assert iou_of(best, scene.roof) > 0.8
+    assert iou(best, scene.roof) > 0.8
 
 
 def test_sam2_loads_from_a_folder_of_the_users(scene, tmp_path):
     download(SAM2, Job())
     (tmp_path / "mine").symlink_to(SAM2.folder())
-    assert iou_of(scene.locate(SAM_CHECKPOINT=tmp_path / "mine")[0], scene.roof) > 0.85
+    assert iou(scene.locate(SAM_CHECKPOINT=tmp_path / "mine")[0], scene.roof) > 0.85
 
 
 def test_auto_is_trogeo_once_the_view_has_a_checkpoint(scene, checkpoint):

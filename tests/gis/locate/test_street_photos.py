@@ -5,7 +5,7 @@ import shapely
 
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
 from roofpin.scripts.town import write_footprints
-from support.locate import Listener, clicks, iou_of
+from support.locate import Listener, clicks, iou
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +30,7 @@ def test_the_ray_stops_at_the_first_footprint(scene, locate, panorama):
     best = locate((0, 0), panorama, FOOTPRINTS=scene.footprints, ID_FIELD="bid")[0]
     assert best["rp_view"] == "ground"
     assert best["rp_src_id"] == scene.number_of(locate.house)
-    assert iou_of(best, locate.house) > 0.8
+    assert iou(best, locate.house) > 0.8
 
 
 def test_a_footprint_in_the_way_is_the_one_named(scene, locate, tmp_path):
@@ -49,7 +49,7 @@ def test_a_spoiled_pose_keeps_the_house_among_the_candidates(scene, locate, pano
 
 
 def test_without_footprints_the_objects_along_the_ray_are_ranked(locate):
-    assert iou_of(locate((0, 0))[0], locate.house) > 0.5
+    assert iou(locate((0, 0))[0], locate.house) > 0.5
 
 
 def test_without_a_pose_it_says_that_it_guesses(locate):
