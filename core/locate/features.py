@@ -41,7 +41,7 @@ def describe(features: torch.Tensor, mean: torch.Tensor, basis: torch.Tensor) ->
     return functional.normalize((features - mean) @ basis, dim=-1)
 
 
-def tints(rgb: np.ndarray, valid: torch.Tensor) -> torch.Tensor:
+def tints(rgb: NDArray[np.uint8], valid: torch.Tensor) -> torch.Tensor:
     """Each cell's colour beside the picture's own mean, for the (rows, columns) grid of `valid`.
 
     DINOv2 says little of colour, which is often all that tells one row of houses from the next.
@@ -52,7 +52,9 @@ def tints(rgb: np.ndarray, valid: torch.Tensor) -> torch.Tensor:
     return 2 * torch.tanh(deviations / 2) * cells.new_tensor(_TINT_WEIGHTS) * valid[..., None]
 
 
-def compare(descriptors: torch.Tensor, place: np.ndarray, others: torch.Tensor) -> np.ndarray:
+def compare(
+    descriptors: torch.Tensor, place: NDArray[np.float64], others: torch.Tensor
+) -> NDArray[np.float32]:
     """How much each cell of `others` looks like `descriptors` around `place`, in deviations.
 
     `place` is x and y as shares of the width and height.
@@ -63,7 +65,7 @@ def compare(descriptors: torch.Tensor, place: np.ndarray, others: torch.Tensor) 
     return standardised((others @ torch.tensordot(weights, descriptors, dims=2)).cpu().numpy())
 
 
-def standardised(scores: np.ndarray) -> np.ndarray:
+def standardised(scores: NDArray[np.floating]) -> NDArray[np.float32]:
     """A map, smoothed, in standard deviations from its mean."""
     smooth = cv2.GaussianBlur(scores, (0, 0), 0.8)
     return (smooth - smooth.mean()) / max(smooth.std(), 1e-9)
@@ -78,7 +80,7 @@ class FeatureMap:
     descriptors: torch.Tensor
     tints: torch.Tensor
     basis: torch.Tensor
-    to_pixels: np.ndarray  # (3, 3), from cells
+    to_pixels: NDArray[np.float64]  # (3, 3), from cells
 
 
 class Overhead:
@@ -93,7 +95,7 @@ class Overhead:
             self._pyramid.append(resize(self._pyramid[-1], np.divide(self._size(-1), 2)))
         self._levels = Memo(16)
 
-    def _size(self, level: int) -> np.ndarray:
+    def _size(self, level: int) -> NDArray[np.int_]:
         return np.array(self._pyramid[level].shape[1::-1])
 
     @property
@@ -145,11 +147,13 @@ class Overhead:
         examples.add_mapped(level.features, shares, level.valid)
         return examples.fit()
 
-    def covers(self, points: np.ndarray) -> np.ndarray:
+    def covers(self, points: NDArray[np.float64]) -> NDArray[np.bool_]:
         """Which of (..., 2) points have imagery."""
         return sample(self.valid, points)
 
-    def view(self, to_pixels: np.ndarray, backdrop: np.ndarray, shrink: float) -> np.ndarray:
+    def view(
+        self, to_pixels: NDArray[np.float64], backdrop: NDArray[np.uint8], shrink: float
+    ) -> NDArray[np.uint8]:
         """The imagery seen through a homography that makes it about `shrink` times smaller.
 
         `backdrop` gives the size, and shows where there is no imagery.

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
@@ -23,6 +23,7 @@ Image.MAX_IMAGE_PIXELS = None  # `_opened` has its own limit, with a clearer ref
 
 _FORMATS = ("JPEG", "PNG", "TIFF", "HEIF")
 _RAW_SUFFIXES = (".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".raf", ".rw2")
+_SEAMLESS = 0.4  # of the difference between columns that lie well apart
 _PREVIEW_SIDE = 4096
 _WORKING_SIDE = 1024
 _photos = Memo(4)
@@ -39,7 +40,7 @@ class Photo:
     view: View
     is_view_known: bool = True
 
-    def to_working(self, click: Point) -> np.ndarray:
+    def to_working(self, click: Point) -> NDArray[np.float64]:
         """A click as a place on `rgb`, measured from the picture's corner."""
         return (np.add(click, 0.5)) * self.rgb.shape[1::-1] / self.size
 
@@ -60,6 +61,8 @@ def decode_photo(path: str) -> Photo:
     rgb = _shrunk(preview, _WORKING_SIDE)
     size = (stored[1], stored[0]) if turned else stored
     camera = read_camera(tags, size)
+    if camera.sweep is None and _wraps_round(rgb):
+        camera = replace(camera, sweep=360.0)
     proven = proven_view(tags, camera)
     guess = View.GROUND if is_handheld(tags, camera) or _shows_sky(rgb) else View.DRONE
     return Photo(size, preview, rgb, camera, proven or guess, proven is not None)
@@ -93,7 +96,7 @@ def _is_raw(image: Image.Image) -> bool:
     return ExifTags.Base.DNGVersion in tags or bool(tags.get(ExifTags.Base.NewSubfileType, 0) & 1)
 
 
-def _eight_bit(image: Image.Image) -> np.ndarray:
+def _eight_bit(image: Image.Image) -> NDArray[np.uint8]:
     if image.mode[0] in "IF":  # one deep band, which `convert` would clip to white
         image = Image.fromarray(
             cv2.normalize(np.asarray(image, np.float32), None, 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
@@ -101,9 +104,19 @@ def _eight_bit(image: Image.Image) -> np.ndarray:
     return np.array(image.convert("RGB"))
 
 
-def _shrunk(rgb: NDArray[np.uint8], side: int) -> np.ndarray:
+def _shrunk(rgb: NDArray[np.uint8], side: int) -> NDArray[np.uint8]:
     scale = side / max(rgb.shape[:2])
     return rgb if scale >= 1 else resize(rgb, np.multiply(rgb.shape[1::-1], scale))
+
+
+def _wraps_round(rgb: NDArray[np.uint8]) -> bool:
+    """Whether it is 2:1 and its right edge runs on into its left, as in an untagged 360° photo."""
+    height, width, _ = rgb.shape
+    if abs(width / height - 2) > 0.04:
+        return False
+    columns = resize(rgb, (width, 64)).astype(float)
+    seam = np.abs(columns[:, 0] - columns[:, -1]).mean()
+    return bool(seam < _SEAMLESS * np.abs(columns - np.roll(columns, width // 16, axis=1)).mean())
 
 
 def _shows_sky(rgb: NDArray[np.uint8]) -> bool:

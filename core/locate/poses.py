@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..vision.pictures import corners, project, rotation, scaling, translation
 
@@ -23,7 +24,7 @@ class Lens:
     focal: float = USUAL_FOCAL
     roll: float = 0.0
 
-    def to_ground(self, size: np.ndarray) -> np.ndarray:
+    def to_ground(self, size: NDArray[np.int_]) -> NDArray[np.float64]:
         """The homography from a photo of `size` to the ground around the photo's middle.
 
         The way that the camera faces is up, and a pixel at its middle keeps its area.
@@ -35,11 +36,11 @@ class Lens:
         levelled = rotation(np.radians(self.roll)) @ translation(*-size / 2)
         return scaling(squash, 1 / squash) @ perspective @ levelled
 
-    def station(self, size: np.ndarray) -> np.ndarray:
+    def station(self, size: NDArray[np.int_]) -> NDArray[np.float64]:
         """The ground under the camera, on the plane of `to_ground`."""
         return np.array([0, np.tan(np.radians(self.tilt)) / self.metres_per_pixel(size, 1)])
 
-    def metres_per_pixel(self, size: np.ndarray, height: float) -> float:
+    def metres_per_pixel(self, size: NDArray[np.int_], height: float) -> float:
         """The unit of `to_ground` for a camera `height` metres up."""
         return height / np.cos(np.radians(self.tilt)) ** 1.5 / (self.focal * np.hypot(*size))
 
@@ -48,19 +49,19 @@ class Lens:
 class Pose:
     """The homography from a photo of `size` to the imagery's pixels, and how well it fits."""
 
-    matrix: np.ndarray
-    size: np.ndarray
+    matrix: NDArray[np.float64]
+    size: NDArray[np.int_]
     score: float
 
-    def sees(self, points: np.ndarray, slack: float = 1) -> np.ndarray:
+    def sees(self, points: NDArray[np.float64], slack: float = 1) -> NDArray[np.bool_]:
         """Which points of the photo show ground near enough to be of use."""
         return is_near(self.matrix, self.size, points, slack)
 
-    def ring(self) -> np.ndarray:
+    def ring(self) -> NDArray[np.float64]:
         """The photo's footprint, in the imagery's pixels."""
         return project(self.matrix, self.pulled_in(corners([0, 0, *self.size])))
 
-    def pulled_in(self, points: np.ndarray) -> np.ndarray:
+    def pulled_in(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
         """Points of the photo, with those near or above the horizon moved towards the middle."""
         fall = np.maximum(1 - _nearness(self.matrix, self.size, points), 1e-9)
         share = np.minimum((1 - 1 / (2 * _FARTHEST)) / fall, 1)[..., None]
@@ -82,12 +83,17 @@ class Pose:
 
 
 def is_near(
-    matrix: np.ndarray, size: np.ndarray, points: np.ndarray, slack: float = 1
-) -> np.ndarray:
+    matrix: NDArray[np.float64],
+    size: NDArray[np.int_],
+    points: NDArray[np.float64],
+    slack: float = 1,
+) -> NDArray[np.bool_]:
     return _nearness(matrix, size, points) > 1 / (slack * _FARTHEST)
 
 
-def _nearness(matrix: np.ndarray, size: np.ndarray, points: np.ndarray) -> np.ndarray:
+def _nearness(
+    matrix: NDArray[np.float64], size: NDArray[np.int_], points: NDArray[np.float64]
+) -> NDArray[np.float64]:
     """1 at the photo's middle, falling to 0 at the horizon."""
     return (points @ matrix[2, :2] + matrix[2, 2]) / (size / 2 @ matrix[2, :2] + matrix[2, 2])
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..api.locate import Camera, Point
 from ..imagery import GroundImage
-from ..vision.pictures import sample
+from ..vision.pictures import Pixel, sample
 from .leads import bearing_in
 from .poses import USUAL_FOCAL
 
@@ -43,7 +43,7 @@ class Rays:
         places = self.starts[:, None] + metres[:, None] * self.steps[:, None]
         return places * np.divide(grid.shape[::-1], self.image.valid.shape[::-1])
 
-    def sample(self, grid: NDArray[np.generic], metres: NDArray[np.float64]) -> NDArray[np.float64]:
+    def sample(self, grid: NDArray[Pixel], metres: NDArray[np.float64]) -> NDArray[Pixel]:
         return sample(grid, self.cells(grid, metres))
 
     def first_hits(

@@ -174,7 +174,7 @@ class StreetLocator:
     ) -> _Endings:
         """Follow each ray until open ground ends it, by its `hazard`, or a footprint does."""
         footprint, hit_metres = hits
-        covered = rays.sample(self._overhead.valid, DISTANCES + _DEPTH_METRES) > 0
+        covered = rays.sample(self._overhead.valid, DISTANCES + _DEPTH_METRES)
         hazard = np.where(covered, hazard, _OFF_THE_IMAGERY) * (hit_metres[:, None] > DISTANCES)
         hazard *= _UNMAPPED if len(self._footprints) else 1
         # A pose from which the camera would be indoors is not the true one.

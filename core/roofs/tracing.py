@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ..engine.job import Job
 from ..imagery import GroundImage
@@ -61,7 +61,7 @@ class Tracer:
         return None if roof.is_empty else roof
 
     def _in_box(
-        self, image: GroundImage, corners: np.ndarray, point: ArrayLike | None
+        self, image: GroundImage, corners: NDArray[np.float64], point: ArrayLike | None
     ) -> tuple[Closeup, list[Sketch]]:
         side = _CONTEXT * np.ptp(image.to_pixels(corners), axis=0).max()
         window = image.square(corners.mean(axis=0), max(side, PATCH), _SIDE)
@@ -70,7 +70,10 @@ class Tracer:
         return closeup, closeup.sketches(place, box_of(window.to_pixels(corners)))
 
     def around_point(
-        self, image: GroundImage, point: np.ndarray, neighbours: shapely.Geometry = _NOTHING
+        self,
+        image: GroundImage,
+        point: NDArray[np.float64],
+        neighbours: shapely.Geometry = _NOTHING,
     ) -> tuple[Closeup, list[Sketch]]:
         """The sketches come best first."""
         for metres in CLOSEUP_METRES:

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..api.models import DINOV2
 from ..engine.job import Job
@@ -23,13 +24,13 @@ class Encoder:
         self._network = load_pretrained("Dinov2Model", DINOV2, folder, job)
         self.device = job.device
 
-    def __call__(self, rgb: np.ndarray) -> torch.Tensor:
+    def __call__(self, rgb: NDArray[np.uint8]) -> torch.Tensor:
         """(n, 14 rows, 14 columns, 3) uint8 to (n, rows, columns, channels) float32."""
         pixels = to_tensor(rgb, self.device).to(self._network.dtype)
         tokens = self._network(pixels).last_hidden_state[:, 1:]
         return tokens.unflatten(1, (rgb.shape[1] // PATCH, -1)).float()
 
-    def tiled(self, rgb: np.ndarray, job: Job) -> torch.Tensor:
+    def tiled(self, rgb: NDArray[np.uint8], job: Job) -> torch.Tensor:
         """The same for one picture of any size."""
         rows, columns = (_spans(side // PATCH) for side in rgb.shape[:2])
         strips = []
@@ -55,7 +56,7 @@ def _spans(cells: int) -> list[tuple[int, int]]:
     return list(itertools.pairwise(cuts.tolist()))
 
 
-def grid_for(picture: np.ndarray, cells: float) -> np.ndarray:
+def grid_for(picture: NDArray[np.generic], cells: float) -> NDArray[np.int_]:
     """The columns and rows of a grid of about `cells` squared square cells over `picture`."""
     size = np.array(picture.shape[1::-1])
     return np.maximum(np.round(size * cells / np.sqrt(size.prod())), 2).astype(int)

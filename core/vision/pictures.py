@@ -3,13 +3,16 @@
 Points are (x, y) from the picture's top-left corner, so the first pixel's middle is (0.5, 0.5).
 """
 
-from typing import Any
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Pixel = TypeVar("Pixel", bound=np.generic)
 
 
-def resize(picture: np.ndarray, size: Any) -> np.ndarray:
+def resize(picture: NDArray[Pixel], size: Any) -> NDArray[Pixel]:
     """To `size`, which is (width, height) and is rounded."""
     width, height = (max(1, round(side)) for side in size)
     shrinking = width * height < picture.shape[0] * picture.shape[1]
@@ -17,7 +20,7 @@ def resize(picture: np.ndarray, size: Any) -> np.ndarray:
     return cv2.resize(picture, (width, height), interpolation=method)
 
 
-def stretch(rgb: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
+def stretch(rgb: NDArray[np.uint8], valid: NDArray[np.bool_] | None = None) -> NDArray[np.uint8]:
     """Spread each band over the whole range, which removes haze and colour casts."""
     every = max(1, max(rgb.shape[:2]) // 256)
     sample = rgb[::every, ::every]
@@ -29,33 +32,33 @@ def stretch(rgb: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
     return cv2.LUT(rgb, table.clip(0, 255).astype(np.uint8)[None])
 
 
-def project(matrix: np.ndarray, points: Any) -> np.ndarray:
+def project(matrix: NDArray[np.floating], points: ArrayLike) -> NDArray[np.float64]:
     """Take (..., 2) points through a (3, 3) homography."""
     mapped = np.asarray(points) @ matrix[:, :2].T + matrix[:, 2]
     return mapped[..., :2] / mapped[..., 2:]
 
 
-def scaling(x: float, y: float) -> np.ndarray:
+def scaling(x: float, y: float) -> NDArray[np.float64]:
     return np.diag([x, y, 1.0])
 
 
-def translation(x: float, y: float) -> np.ndarray:
+def translation(x: float, y: float) -> NDArray[np.float64]:
     return np.array([[1, 0, x], [0, 1, y], [0, 0, 1.0]])
 
 
-def rotation(radians: float) -> np.ndarray:
+def rotation(radians: float) -> NDArray[np.float64]:
     """Clockwise on the screen."""
     cos, sin = np.cos(radians), np.sin(radians)
     return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
 
 
 def warp(
-    picture: np.ndarray,
-    to_source: np.ndarray,
+    picture: NDArray[Pixel],
+    to_source: NDArray[np.float64],
     size: Any,
     fill: Any = 0,
     border: int = cv2.BORDER_CONSTANT,
-) -> np.ndarray:
+) -> NDArray[Pixel]:
     """A picture of `size` (width, height) whose points show `picture` at `to_source` of them."""
     return cv2.warpPerspective(
         picture,
@@ -67,44 +70,33 @@ def warp(
     )
 
 
-def cell_centres(columns: int, rows: int) -> np.ndarray:
+def cell_centres(columns: int, rows: int) -> NDArray[np.float64]:
     """The (rows, columns, 2) middles of a grid's cells."""
-    return np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1) + 0.5
+    return np.stack(np.meshgrid(np.arange(0.5, columns), np.arange(0.5, rows)), axis=-1)
 
 
-def corners(box: Any) -> np.ndarray:
+def corners(box: ArrayLike) -> NDArray[np.float64]:
     """The (4, 2) ring of a box (x0, y0, x1, y1)."""
     return np.asarray(box, float)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
 
 
-def box_of(points: np.ndarray) -> np.ndarray:
+def box_of(points: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.concatenate([points.min(axis=0), points.max(axis=0)])
 
 
-def mask_box(mask: np.ndarray) -> np.ndarray:
+def mask_box(mask: NDArray[np.bool_]) -> NDArray[np.float64]:
     x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
     return np.array([x, y, x + width, y + height], float)
 
 
-def sample(picture: np.ndarray, points: np.ndarray) -> np.ndarray:
+def sample(picture: NDArray[Pixel], points: NDArray[np.float64]) -> NDArray[Pixel]:
     """The pixels under (..., 2) points; zero outside the picture."""
     size = np.array(picture.shape[1::-1])
     x, y = np.moveaxis(np.clip(points, 0, size - 1).astype(int), -1, 0)
     return picture[y, x] * ((points >= 0) & (points < size)).all(axis=-1)
 
 
-def ring_at(mask: np.ndarray, point: np.ndarray) -> np.ndarray | None:
-    """The outer ring of the part of `mask` under `point`, or else of its largest part."""
-    rings = cv2.findContours(np.uint8(mask), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-    place = (point - 0.5).tolist()
-    ranked = sorted(
-        (ring for ring in rings if cv2.contourArea(ring) > 0),
-        key=lambda ring: (cv2.pointPolygonTest(ring, place, True) > -2, cv2.contourArea(ring)),
-    )
-    return ranked[-1][:, 0] + 0.5 if ranked else None
-
-
-def peaks(scores: np.ndarray, count: int, radius: int = 1) -> list[tuple[int, int]]:
+def peaks(scores: NDArray[np.floating], count: int, radius: int = 1) -> list[tuple[int, int]]:
     """Column and row of the highest positive local maxima of a map, highest first."""
     highest = cv2.dilate(scores, np.ones((2 * radius + 1,) * 2, np.uint8))
     rows, columns = np.nonzero((scores == highest) & (scores > 0))

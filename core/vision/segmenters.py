@@ -26,7 +26,7 @@ _embeddings = Memo(32)
 
 
 @dataclass(frozen=True)
-class Mask:
+class SamMask:
     """(height, width) logits, positive inside, and the network's own estimate of their IoU."""
 
     logits: NDArray[np.float32]
@@ -71,7 +71,7 @@ class Canvas:
 
     def predict(
         self, inside: Any, outside: Any = (), box: Any = None, several: bool = True
-    ) -> list[Mask]:
+    ) -> list[SamMask]:
         """Masks that hold the points `inside` and avoid those `outside`: three, or the best."""
 
         def framed(points: Any) -> torch.Tensor:
@@ -84,7 +84,7 @@ class Canvas:
             self._embedding, framed([*inside, *outside]), labels, corners, several
         )
         full = functional.interpolate(logits[None].float(), self.shape, mode="bilinear")[0]
-        return [Mask(*pair) for pair in zip(full.cpu().numpy(), qualities.tolist())]
+        return [SamMask(*pair) for pair in zip(full.cpu().numpy(), qualities.tolist())]
 
 
 class Sam2:

@@ -107,6 +107,13 @@ def test_only_a_panorama_has_a_sweep(shoot, size, tags, sweep):
     assert shoot(size, **tags).camera.sweep == pytest.approx(sweep, abs=1)
 
 
+@pytest.mark.parametrize(("turns", "sweep"), [(1, 360), (0.3, None)])
+def test_an_untagged_photo_is_a_panorama_if_its_ends_join(tmp_path, turns, sweep):
+    wave = 127 + 120 * np.sin(np.linspace(0, 2 * np.pi * turns, 400))
+    Image.fromarray(np.tile(np.uint8(wave), (200, 1))).save(tmp_path / "wide.png")
+    assert read_photo(str(tmp_path / "wide.png")).camera.sweep == sweep
+
+
 @pytest.mark.parametrize("make", ["Canon", "SONY", "Apple"])
 def test_a_makers_name_proves_no_view(shoot, make):
     assert not shoot(Make=make).is_view_known
