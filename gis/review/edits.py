@@ -42,7 +42,8 @@ def refuse_read_only(layer: QgsVectorLayer) -> None:
 def close_idle_readers(layer: QgsVectorLayer) -> None:
     """Before a GeoPackage is first written. That puts it into WAL mode, in which the lock-free
     readers that QGIS keeps can no longer read it: each would log an SQLite error as it closes."""
-    if layer.storageType() == "GPKG" and not layer.isEditable():
+    in_use = layer.isEditable() or layer.dataProvider().transaction() is not None
+    if layer.storageType() == "GPKG" and not in_use:
         layer.dataProvider().reloadData()
 
 

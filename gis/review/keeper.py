@@ -192,6 +192,8 @@ class Keeper(QObject):
         del self._settled[self._stack.index() :]
 
     def _note_index(self, _: int) -> None:
+        if not self._stack.count():  # saving a group of layers sends no other signal
+            self._start_afresh()
         self._settle_soon.start()
 
     def _note_value(self, fid: int, index: int, _: object) -> None:
