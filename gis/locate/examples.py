@@ -62,7 +62,8 @@ def read_accepted(layer: QgsVectorLayer, imagery: Imagery, project: QgsProject) 
         if shape.area() <= 0:
             continue
         wkb = bytes(shape.asWkb())
-        for one in related.get(feature.id()) or _own_sighting(feature, layer, project):
+        seen = _own_sighting(feature, layer, project) if related is None else related[feature.id()]
+        for one in seen:
             sighting = Sighting(wkb, "train", View(one.view), str(one.photo), one.click)
             found.append(Accepted(shape, sighting))
     return found
@@ -70,12 +71,14 @@ def read_accepted(layer: QgsVectorLayer, imagery: Imagery, project: QgsProject) 
 
 def _sightings_in_file(
     layer: QgsVectorLayer, project: QgsProject
-) -> dict[int, list[StoredSighting]]:
-    """By feature id. A copy of the layer in another table or format has none."""
+) -> dict[int, list[StoredSighting]] | None:
+    """By feature id. None for format 1, and for a copy of the objects' layer alone."""
+    results = Results(file_of(layer), project)
+    if table_of(layer) != OBJECTS or results.path != file_of(layer) or not results.has_sightings():
+        return None
     related = defaultdict(list)
-    if table_of(layer) == OBJECTS and file_of(layer).suffix.lower() == ".gpkg":
-        for sighting in Results(file_of(layer), project).sightings():
-            related[sighting.object_id].append(sighting)
+    for sighting in results.sightings():
+        related[sighting.object_id].append(sighting)
     return related
 
 

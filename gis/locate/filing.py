@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 from qgis.core import QgsGeometry
 
+from ...core.api.fields import SOURCE_ID
 from .features import FIELD_NAMES
 from .sightings import new_key, sighting_values
 from .tables import KEY, OBJECTS, PHOTO, SIGHTINGS, TableRow, Tables, Values
 
 SAME_CLICK_PIXELS = 1.0
 _SAME_OBJECT_IOU = 0.5
-_SOURCE_ID = "rp_src_id"
 
 
 class Filing(enum.Enum):
@@ -69,7 +69,7 @@ def file_entry(tables: Tables, entry: Entry) -> tuple[Filing, int]:
         "rp_verdict": "accepted",
     }
     if target is None:
-        key, source = new_key(), {_SOURCE_ID: entry.source_id}
+        key, source = new_key(), {SOURCE_ID: entry.source_id}
         fid = tables.insert(OBJECTS, {**outline, **source, KEY: key}, entry.shape)
     else:
         is_same_object, key, fid = target[KEY] == key, target[KEY], target.fid
@@ -77,7 +77,7 @@ def file_entry(tables: Tables, entry: Entry) -> tuple[Filing, int]:
         if entry.is_edited or is_only_sighting:
             tables.update(OBJECTS, fid, outline, entry.shape)
         if entry.source_id is not None or not is_same_object:
-            tables.update(OBJECTS, fid, {_SOURCE_ID: entry.source_id})
+            tables.update(OBJECTS, fid, {SOURCE_ID: entry.source_id})
 
     if not earlier:
         tables.insert(SIGHTINGS, {**entry.sighting, KEY: key})
@@ -99,8 +99,8 @@ def _sameness(row: TableRow, entry: Entry) -> float:
     # Another register may use the same ids for buildings elsewhere.
     if not box.buffered(max(box.width(), box.height())).intersects(row.shape.boundingBox()):
         return 0.0
-    both_have_ids = None not in (row[_SOURCE_ID], entry.source_id)
-    if both_have_ids and row[_SOURCE_ID] != entry.source_id:
+    both_have_ids = None not in (row[SOURCE_ID], entry.source_id)
+    if both_have_ids and row[SOURCE_ID] != entry.source_id:
         return 0.0
     shared = max(row.shape.makeValid().intersection(entry.shape).area(), 0)
     return both_have_ids + shared / (row.shape.area() + entry.shape.area() - shared)

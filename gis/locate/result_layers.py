@@ -5,11 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 from qgis.core import (
+    QgsCoordinateReferenceSystem,
     QgsDataProvider,
+    QgsFeatureRequest,
     QgsMapLayer,
     QgsPalettedRasterRenderer,
     QgsProviderRegistry,
     QgsRasterLayer,
+    QgsRectangle,
     QgsRelation,
     QgsRelationContext,
     QgsVectorLayer,
@@ -18,6 +21,7 @@ from qgis.core import (
 from qgis.PyQt.QtGui import QColor
 
 from ...core.api.errors import InputError
+from ...core.api.fields import SOURCE_ID
 from . import forms
 from .features import STYLE
 from .mask_files import COLOUR
@@ -74,10 +78,23 @@ class ResultLayers:
             layer.updateExtents()
             layer.triggerRepaint()
 
+    def source_ids_within(self, box: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> set[str]:
+        """The footprints there that have an object."""
+        if (layer := self.objects) is None or layer.fields().lookupField(SOURCE_ID) < 0:
+            return set()
+        request = QgsFeatureRequest(box).setDestinationCrs(crs, self._project.transformContext())
+        return {feature[SOURCE_ID] for feature in layer.getFeatures(request) if feature[SOURCE_ID]}
+
     def refuse_unsaved_edits(self) -> None:
         for layer in filter(None, (self.objects, self.sightings)):
             if layer.isModified():
                 raise InputError(f"{layer.name()} has unsaved edits; save or discard them first.")
+
+    def refuse_unsaved_deletions(self) -> None:
+        """A sighting could be filed under such an object, and would then go with it."""
+        layer = self.objects
+        if layer is not None and layer.isEditable() and layer.editBuffer().deletedFeatureIds():
+            raise InputError(f"{layer.name()} has unsaved deletions; save or discard them first.")
 
     def fill_in_defaults(self, object_id: int) -> None:
         """Give a new object what the layer's settings prescribe for the analyst's fields."""

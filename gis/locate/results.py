@@ -27,7 +27,17 @@ from .features import FIELD_NAMES, result_fields
 from .filing import Entry, Filing, file_entry
 from .mask_files import MASK, MaskFiles
 from .sightings import StoredSighting, photo_of, read_sightings, reconcile, stored_path
-from .tables import EMPTY_PHOTOS, OBJECTS, PHOTO, Reversal, Tables, Values, changing, reading
+from .tables import (
+    EMPTY_PHOTOS,
+    OBJECTS,
+    PHOTO,
+    SIGHTINGS,
+    Reversal,
+    Tables,
+    Values,
+    changing,
+    reading,
+)
 
 _RESERVED_NAMES = (*FIELD_NAMES, "fid", "geom")
 
@@ -65,6 +75,10 @@ class Results:
 
     def exists(self) -> bool:
         return LayerFile(self.path, OBJECTS).exists()
+
+    def has_sightings(self) -> bool:
+        """Whether it has their table, which format 1 lacks."""
+        return LayerFile(self.path, SIGHTINGS).exists()
 
     def sightings(self) -> list[StoredSighting]:
         if not self.exists():

@@ -65,6 +65,7 @@ class ClassBar(QWidget):
             button.setEnabled(label is not None)
             button.setVisible(label is not None)
         self._group.setExclusive(True)
+        self.layout().addWidget(self.form, *divmod(min(len(labels), KEYS), _COLUMNS))
         self.setVisible(bool(self._questions))
 
     def _choose(self, index: int) -> None:

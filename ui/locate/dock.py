@@ -156,10 +156,7 @@ class LocateDock(Dock):
         self.layers.show_default_file()
         self.results.offer_to_bring_along()
         if not self.results.bring.isHidden():
-            self.warn_once(
-                "Locate's results are in Documents, and will not move with this project. "
-                "The Locate dock can copy them beside it."
-            )
+            self.warn_once("Locate's results are in Documents; its dock can bring them along.")
 
     def _open_photo(self, path: Path) -> None:
         self.workspace.photo = path
@@ -186,6 +183,7 @@ class LocateDock(Dock):
     def _show_results(self) -> None:
         self.browser.show_done(self.results.done)
         self.view.show_accepted(self.results.clicks)
+        self.view.draw(self.placing.drawing())
 
     def _click(self, click: Point, without_register: bool) -> None:
         self.withdraw_errors()

@@ -9,7 +9,7 @@ _TINY = 1 / 100  # of the map's width
 _SURROUNDINGS = 3  # times a tiny thing's size, on each side
 
 
-class Framing:
+class MapFraming:
     def __init__(self, canvas: QgsMapCanvas) -> None:
         self._canvas = canvas
         self._before: QgsRectangle | None = None  # what the map showed before it zoomed in

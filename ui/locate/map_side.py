@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ...core.api.errors import RoofPinError
 from ...core.pipeline.extent import Extent
 from ...gis.locate.features import geometry_of, shape_of
-from .framing import Framing
+from .framing import MapFraming
 from .overlay import Drawing, LocateOverlay
 from .placing_bar import PlacingBar
 from .search import PhotoInHand
@@ -22,7 +22,7 @@ class MapSide(QObject):
     def __init__(self, canvas: QgsMapCanvas, search: PhotoInHand, placing: PlacingBar) -> None:
         super().__init__(search)
         self._canvas, self._search, self._placing = canvas, search, placing
-        self.overlay, self.framing = LocateOverlay(canvas), Framing(canvas)
+        self.overlay, self.framing = LocateOverlay(canvas), MapFraming(canvas)
         picker = search.picker
         self._tools = editing, choosing, starting = [ClickTool(canvas) for _ in range(3)]
         for button, tool in zip((picker.edit, picker.footprint, picker.again), self._tools):

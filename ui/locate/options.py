@@ -33,6 +33,7 @@ _SEGMENTERS = {"SAM 2.1": Segmenter.SAM2, "SAM": Segmenter.SAM, "None: a box": S
 class LayerOptions(QgsCollapsibleGroupBoxBasic):
     """The dock places `imagery` and `footprints` itself, since they must stay in sight."""
 
+    imagery_changing = pyqtSignal()  # just before `changed`
     changed = pyqtSignal()
 
     def __init__(self) -> None:
@@ -58,13 +59,28 @@ class LayerOptions(QgsCollapsibleGroupBoxBasic):
         form.addRow("Footprints' id field", self.id_field)
         form.addRow("Save results in", self.results_file)
         self.setCollapsed(True)
-        self.footprints.layerChanged.connect(self.id_field.setLayer)
+        self._chosen = self._choice()
         for signal in (
             self.imagery.layerChanged,
             self.footprints.layerChanged,
             self.id_field.fieldChanged,
         ):
-            signal.connect(self.changed)
+            signal.connect(self._announce)
+
+    def _choice(self) -> tuple[str, str, str]:
+        layers = self.imagery.currentLayer(), self.footprints.currentLayer()
+        imagery, footprints = ("" if layer is None else layer.id() for layer in layers)
+        return imagery, footprints, self.id_field.currentField()
+
+    def _announce(self) -> None:
+        """QGIS also signals when a layer is only added to a list, as that of the masks is."""
+        if self.id_field.layer() is not self.footprints.currentLayer():
+            self.id_field.setLayer(self.footprints.currentLayer())
+        before, self._chosen = self._chosen, self._choice()
+        if before[0] != self._chosen[0]:
+            self.imagery_changing.emit()
+        if before != self._chosen:
+            self.changed.emit()
 
     def restore(self, workspace: Workspace) -> None:
         project = QgsProject.instance()
@@ -77,10 +93,7 @@ class LayerOptions(QgsCollapsibleGroupBoxBasic):
         self.show_default_file()
 
     def note_in(self, workspace: Workspace) -> None:
-        imagery, footprints = self.imagery.currentLayer(), self.footprints.currentLayer()
-        workspace.imagery = "" if imagery is None else imagery.id()
-        workspace.footprints = "" if footprints is None else footprints.id()
-        workspace.id_field = self.id_field.currentField()
+        workspace.imagery, workspace.footprints, workspace.id_field = self._choice()
         workspace.results = self.results().path if self.results_file.filePath() else None
 
     def show_default_file(self) -> None:

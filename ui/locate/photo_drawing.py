@@ -27,16 +27,18 @@ class PhotoDrawing:
     marked: list[Glimpse] = field(default_factory=list)
     chosen: list[Glimpse] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
+    recorded: set[str] = field(default_factory=set)  # the ids of the footprints that are done
 
     def paint(self, painter: QPainter, on_screen: OnScreen) -> None:
         for link in self.links:
-            box = _outline(painter, link.glimpse, on_screen, _FOOTPRINT, 1.2)
             name = "" if link.source_id is None else str(link.source_id)
+            colour = _CHOSEN if name in self.recorded else _FOOTPRINT
+            box = _outline(painter, link.glimpse, on_screen, colour, 1.2)
             # Ids that would bury their buildings appear on zooming in.
             if name and painter.fontMetrics().horizontalAdvance(name) < 1.5 * box.width():
-                _label(painter, on_screen(link.glimpse.middle), name, _FOOTPRINT)
+                _label(painter, on_screen(link.glimpse.middle), name, colour)
         for glimpse in self.marked:
-            _outline(painter, glimpse, on_screen, _MARKED, 3)
+            _outline(painter, glimpse, on_screen, _MARKED, 4.5)
         for glimpse in self.chosen:
             _outline(painter, glimpse, on_screen, _CHOSEN, 2.5)
         for number, point in enumerate(map(on_screen, self.points), 1):

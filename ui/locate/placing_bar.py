@@ -12,6 +12,7 @@ from qgis.core import (
     QgsFeedback,
     QgsGeometry,
     QgsProject,
+    QgsRectangle,
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import pyqtSignal
@@ -25,6 +26,7 @@ from ...core.pipeline.locate.survey import Link, PlacedPhoto, links_of, tally
 from ...gis.engine import engine_work
 from ...gis.locate.features import geometry_of
 from ...gis.locate.placed import glimpses_of, photos_showing, place_by_points, survey_of
+from ...gis.locate.result_layers import ResultLayers
 from ...gis.locate.workspace import Workspace
 from ..dock import Dock, Task, TaskBar
 from .browser import Browser, row, tool_button
@@ -68,7 +70,7 @@ class PlacingBar(QWidget):
         self.points.changed.connect(self._follow_points)
         search.restarted.connect(self._take_photo)
         search.area_bar.correcting.connect(self._distrust)
-        search.layers.imagery.layerChanged.connect(self._take_imagery)
+        search.layers.imagery_changing.connect(self.forget)
         self._canvas.selectionChanged.connect(self._take_selection)
         self.forget()
 
@@ -84,7 +86,11 @@ class PlacingBar(QWidget):
         offer = self._search.picker.offer
         chosen = geometry_of(offer.draft.candidate) if offer and offer.draft else None
         marks = self._glimpses(self._building), self._glimpses(chosen)
-        return PhotoDrawing(self.links, *marks, self.points.clicks)
+        recorded, finder = set(), self._search.finder
+        if finder is not None and (placement := self.placement) is not None:
+            layers = ResultLayers(self._search.layers.results())
+            recorded = layers.source_ids_within(QgsRectangle(*placement.bounds), finder.imagery.crs)
+        return PhotoDrawing(self.links, *marks, self.points.clicks, recorded)
 
     def _glimpses(self, shape: QgsGeometry | None) -> list[Glimpse]:
         if shape is not None and (placement := self.placement) is not None:
@@ -117,10 +123,6 @@ class PlacingBar(QWidget):
     def shut_down(self) -> None:
         self._canvas.selectionChanged.disconnect(self._take_selection)
         self.points.shut_down()
-
-    def _take_imagery(self) -> None:
-        self.forget()
-        self._take_photo()
 
     def _distrust(self) -> None:
         """The analyst has changed the area or the camera, so the photo is placed again."""
@@ -165,6 +167,8 @@ class PlacingBar(QWidget):
                 self._placements[Path(finder.photo.path)] = placing.placement
             self._is_unmatched = placing.verdict is PhotoVerdict.NO_MATCH
             self._linked = self.placement
+            if self.links and not self._search.waiting.is_busy:
+                self._search.waiting.hide()  # a click on a footprint needs no more preparation
             self.changed.emit()
 
         self._linking = self._dock.run_task("Placing the photo", link, show)
@@ -189,7 +193,8 @@ class PlacingBar(QWidget):
 
         def report(placed: list[PlacedPhoto]) -> None:
             self._workspace.is_placed = True
-            self._follow_points()
+            if self._linked is not self.placement:
+                self._link()
             if not quietly:
                 self._report(placed)
 

@@ -39,7 +39,7 @@ class ResultsBar(QWidget):
         self._sightings: list[StoredSighting] = []
         self._empty: set[Path] = set()
         self._receipts: list[tuple[Receipt, Path]] = []  # each with its photo
-        self._watched: QgsVectorLayer | None = None
+        self._watched: list[QgsVectorLayer] = []
         self.classes, self._exporting = ClassBar(), TaskBar()
         self.undo = tool_button("Undo", "Take back the last Accept (U)")
         self.nothing = tool_button("Nothing here", "Mark this photo as done (X)", checkable=True)
@@ -104,6 +104,7 @@ class ResultsBar(QWidget):
         """Whether it was saved, which it may be although its mask could not be drawn."""
         receipt = None
         with self._changing() as layers:
+            layers.refuse_unsaved_deletions()
             receipt = layers.results.accept(accepted)
             self._receipts.append((receipt, accepted.photo))
             self._catch_up(layers)
@@ -130,9 +131,7 @@ class ResultsBar(QWidget):
 
     def export_to(self, folder: Path) -> None:
         def announce(project: Path) -> None:
-            self._dock.tell(
-                f"Exported. Hand over {folder}; {project.name} in it opens the results."
-            )
+            self.said.emit(f"Exported to {_short(folder)}. {project.name} in it opens the results.")
             if missing := delivery.missing:
                 count = f"{len(missing)} of its photos, such as {missing[0]}, could not be found"
                 self._dock.tell(f"The export is not whole: {count}.", Qgis.MessageLevel.Warning)
@@ -179,10 +178,11 @@ class ResultsBar(QWidget):
     def _read(self) -> None:
         layers = self.layers
         self._sightings, self._empty = layers.results.sightings(), layers.results.empty_photos()
-        if (layer := layers.objects) is not self._watched:
-            self._watched = layer
-            if layer is not None:
+        shown = [layer for layer in (layers.objects, layers.sightings) if layer is not None]
+        for layer in shown:
+            if layer not in self._watched:
                 layer.afterCommitChanges.connect(self._saved.start)
+        self._watched = shown
 
     def _show_state(self) -> None:
         self.undo.setEnabled(bool(self._receipts))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ...api import locate as api
@@ -14,7 +14,7 @@ from ...api.placements import Glimpse, PhotoVerdict, Placement, PlacePhoto, Plac
 from ..extent import Extent
 from ..imagery import Imagery
 from ..sources import FootprintSource
-from ..work import Work
+from ..work import Reporter, Work
 from .area import around_camera, checked, station_of
 from .finder import match_resolution
 from .journal import Journal, recall, record
@@ -62,6 +62,19 @@ class _Group:
     photos: list[Path] = field(default_factory=list)
 
 
+class _WithoutProgress(Reporter):
+    """The steps of each photo would bury the count of photos."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+
+    def is_cancelled(self) -> bool:
+        return self._reporter.is_cancelled()
+
+    def warn(self, text: str) -> None:
+        self._reporter.warn(text)
+
+
 class Survey:
     """`area` is for photos without a position on the imagery; `journal` is a folder for a cache."""
 
@@ -77,7 +90,7 @@ class Survey:
         areas = [group.area for group in groups if not _refusal(group.area, imagery)]
         if areas and (download := imagery.download(areas, match_resolution(areas[0], imagery))):
             work.reporter.inform(download.notice(imagery.name))
-        done = 0
+        done, quiet = 0, replace(work, reporter=_WithoutProgress(work.reporter))
         for group in groups:
             if refusal := _refusal(group.area, imagery):
                 yield from (_failed(photo, refusal) for photo in group.photos)
@@ -87,9 +100,8 @@ class Survey:
             patch = imagery.read(area, match_resolution(area, imagery), work)
             journal = Journal(self._journal, patch)
             for photo in group.photos:
-                shares = done / len(photos), (done + 1) / len(photos)
-                step = work.stage(f"Placing photo {done + 1} of {len(photos)}", *shares)
-                yield self._place(photo, area, patch, journal, step)
+                work.stage(f"Placing photo {done + 1} of {len(photos)}", done / len(photos), 1)
+                yield self._place(photo, area, patch, journal, quiet)
                 done += 1
 
     def _grouped(self, photos: Sequence[Path], cameras: list[api.Camera]) -> list[_Group]:

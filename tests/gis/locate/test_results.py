@@ -205,6 +205,10 @@ def test_a_filter_and_unsaved_edits_on_the_layer_cost_nothing(desk):
         Delivery(desk.layers, desk.folder / "sent")
     assert layer.commitChanges()
     assert desk.rows()[0]["damage"] == "none"
+    layer.startEditing()
+    layer.deleteFeature(first.object_id)
+    with pytest.raises(InputError, match="unsaved deletions"):
+        desk.layers.refuse_unsaved_deletions()
 
 
 def test_masks_on_imagery_in_another_crs_join_the_one_layer(desk, tmp_path):
