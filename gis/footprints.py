@@ -120,14 +120,14 @@ class Footprints:
         """What names this feature in the original layer: its primary key, or else its id."""
         if not self._keys:
             return feature.id()
-        values = [feature.attribute(index) for index in self._keys]
-        if len(values) > 1:
-            return json.dumps(values, default=str)
+        if len(self._keys) > 1:
+            return json.dumps([feature.attribute(index) for index in self._keys], default=str)
+        value = feature.attribute(self._keys[0])
         if self._id_field is not None:
-            return None if QgsVariantUtils.isNull(values[0]) else values[0]
+            return None if QgsVariantUtils.isNull(value) else value
         if self.whole_ids:
-            return values[0] if isinstance(values[0], int) else None
-        return str(values[0])
+            return value if isinstance(value, int) else None
+        return str(value)
 
     def source_id_of(self, feature_id: int) -> object:
         return self.source_id(next(self._features(QgsFeatureRequest(feature_id))))

@@ -30,6 +30,7 @@ HALO = 6 * CELL  # pixels around a window that decide about those in it
 _DRIFT, _RIPPLE = 2, 24
 _DEEP_WHITE = 65_535
 _FOUR_TRUES = 0x01010101
+_AROUND = np.indices((3, 3)).reshape(2, -1) - 1  # rows and columns from a pixel to its neighbours
 
 _LEAST_EDGE, _LEAST_EDGE_AT_CORNER = 100.0, 20.0  # metres of the data's edge
 _LARGEST_SHADOW, _LARGEST_ROOF = 2e4, 25e4  # square metres
@@ -242,13 +243,22 @@ def _leads_to_collar(cells: NDArray[np.int_], fill: _Fill, limits: _Limits, read
 
 
 def _with_fringe(cells: NDArray[np.bool_], fill: _Fill, block: Block) -> NDArray[np.bool_]:
-    collar = cells.repeat(CELL, axis=0).repeat(CELL, axis=1)
-    if cells.all():
-        return collar
-    near = [fill.near(plane, band, _RIPPLE) for band, plane in enumerate(block.values)]
-    rippled = reduce(np.logical_and, near, block.valid) | collar
+    """The pixels of some cells, and those beside them that are nearly their colour."""
+    collar = cells.repeat(CELL, axis=1).repeat(CELL, axis=0)
+    height, width = collar.shape
+    # Only the pixels that were added last are looked around, which are few.
+    outer = np.argwhere(cells & widened(~cells)) * CELL
+    rows, columns = (outer[:, None] + list(np.ndindex(CELL, CELL))).reshape(-1, 2).T
     for _ in range(_FRINGE):
-        collar = widened(collar) & rippled
+        rows = np.clip(rows[:, None] + _AROUND[0], 0, height - 1).ravel()
+        columns = np.clip(columns[:, None] + _AROUND[1], 0, width - 1).ravel()
+        new = ~collar[rows, columns]
+        rows, columns = np.divmod(np.unique(rows[new] * width + columns[new]), width)
+        rippled = block.valid[rows, columns]
+        for band, plane in enumerate(block.values):
+            rippled &= fill.near(plane[rows, columns], band, _RIPPLE)
+        rows, columns = rows[rippled], columns[rippled]
+        collar[rows, columns] = True
     for _ in range(_BLEND):
         collar = widened(collar)
     return collar
