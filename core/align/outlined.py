@@ -18,6 +18,7 @@ from .walls import outermost
 
 GroupMask = tuple[Indices, NDArray[np.uint8]]  # its top-left pixel, and (rows, columns) of 0 and 1
 _COVERAGE_POINTS = 16
+_LEAST_ON_ARRIVAL = 0.6  # share of an outline that starts wholly off the imagery
 _SPARE_PIXELS = 8  # of the margin, which rounding and the shared grid may take
 _MASK_BORDER = 2  # pixels
 
@@ -72,5 +73,9 @@ class OutlinedImage:
     def covered(self, shifts: Floats) -> NDArray[np.bool_]:
         """Whether each group lies on imagery once moved by (groups, 2) pixels."""
         points = self.edges.even_points(_COVERAGE_POINTS).points.reshape(len(shifts), -1, 2)
-        columns, rows = (points + shifts[:, None]).astype(int).T
-        return self.image.valid[rows, columns].mean(axis=0) >= LEAST_ON_IMAGERY
+        last = np.subtract(self.image.valid.shape[::-1], 1)
+        before, after = (
+            self.image.valid[tuple(places.astype(int).clip(0, last).T[::-1])].mean(axis=0)
+            for places in (points, points + shifts[:, None])
+        )
+        return after >= np.where(before > 0, LEAST_ON_IMAGERY, _LEAST_ON_ARRIVAL)

@@ -39,6 +39,7 @@ _MARGINS = (16, 64, 256, 256)  # cells by which a region is followed further, st
 
 _SURVEY_LATTICE, _SURVEY_METRES = 6, 64.0  # patches along the raster's side, and their own side
 _WIDEST_ISLAND = 50.0  # metres
+_WIDEST_SURVEYED = 1 << 20  # pixels
 
 Read = Callable[[NDArray[np.int_], NDArray[np.int_]], Block]  # from one pixel to another
 
@@ -133,6 +134,8 @@ class Collars:
     ) -> None:
         """`unit_metres` is the (2,) ground size of the raster's own units."""
         self._bands, self._raster, self._unit_metres = bands, bands.raster, unit_metres
+        # A pyramid of tiles spans the world, but may have nothing to give far from its imagery.
+        self._can_survey = not self._raster.is_service and max(self._raster.size) < _WIDEST_SURVEYED
         self._is_ground: dict[int, bool] = {}
         level = np.ones(bands.count) if bands.is_byte else (stretch.high - stretch.low) / WHITE
         white = WHITE if bands.is_byte else _DEEP_WHITE
@@ -180,7 +183,7 @@ class Collars:
 
     def _corner_colours(self, reporter: Reporter) -> list[NDArray[np.float64]]:
         """Fill other than black and white is known by its covering a corner."""
-        if self._raster.is_service:
+        if not self._can_survey:
             return []
         colours, scale = [], np.ones(2)
         for corner in _corners(self._bands.whole(scale) - CELL):
@@ -205,7 +208,7 @@ class Collars:
         What such ground surrounds is about as wide as a building, whereas a collar surrounds a
         whole picture. A width is four times an area over its perimeter.
         """
-        if self._raster.is_service:
+        if not self._can_survey:
             return False
         scale = np.maximum(np.round(1 / CELL / self._unit_metres), 1)  # for cells of a metre
         whole, cell = self._bands.whole(scale), CELL * math.sqrt(np.prod(scale * self._unit_metres))
