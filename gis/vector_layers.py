@@ -85,4 +85,4 @@ class Holding:
         held = self._count
         if self._path is not None:  # the count also has unsaved edits in it
             held += features_held(self._path, self._driver, self._in_file) - self._in_file
-        refuse_short(self._name, read, held)
+        refuse_short(self._name, self._driver, read, held)

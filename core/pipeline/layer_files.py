@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import json
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,11 @@ from ..api.errors import InputError
 _CHUNK = 1 << 22  # bytes
 _RECORD_SEPARATOR = b"\x1e"
 _DELETED = ord("*")
+_WKT_POLYGON = re.compile(rb"POLYGON[ ZM]*\(")
+_SHORT_READ_CURES = {
+    "GeoJSON": 'see that each has "type": "Feature", spelled just so',
+    "CSV": "look for a stray quote or control character",
+}
 _WKT_FIELDS = ("geometry", "geom", "the_geom", "wkt", "polygon", "shape")
 
 
@@ -44,24 +50,25 @@ def damaged(name: str, reason: str) -> InputError:
     return InputError(f"{name} could not be read whole{detail}; mend it or copy it again.")
 
 
-def refuse_short(name: str, read: int, held: int) -> None:
+def refuse_short(name: str, driver: str, read: int, held: int) -> None:
     if read < held:
-        raise InputError(
-            f"Only {read:,} of the {held:,} features of {name} could be read; "
-            "if it has just changed, load it again, and otherwise mend it."
-        )
+        cure = _SHORT_READ_CURES.get(driver, "load it again if it has just changed, or mend it")
+        raise InputError(f"Only {read:,} of the {held:,} features of {name} could be read; {cure}.")
 
 
 def features_held(path: Path, driver: str, counted: int) -> int:
     """How many features a file has, given how many GDAL's driver has `counted` in it.
 
     It counts a Shapefile's deleted records too. In GeoJSON it neither counts nor mentions what is
-    not spelled as a feature.
+    not spelled as a feature, nor in CSV a row that a stray character has joined to another.
     """
     if not path.is_file():
         return counted
     if driver == "ESRI Shapefile":
         return counted - _deleted_records(path)
+    if driver == "CSV":
+        with path.open("rb") as file:
+            return max(sum(bool(_WKT_POLYGON.search(line)) for line in file), counted)
     if driver == "GeoJSONSeq" and _occurrences(path, b'"coordinates"') > counted:
         return max(_records(path), counted)
     if driver == "GeoJSON" and _occurrences(path, b'"coordinates"', b'"geometry"') > counted:

@@ -34,6 +34,7 @@ class Layer:
         count: of features; -1 where the format does not tell.
         key_field: the field that is its integer primary key, if it has one.
         metadata: the layer's own metadata items.
+        driver: GDAL's, where that reads it.
     """
 
     name: str
@@ -43,6 +44,7 @@ class Layer:
     count: int
     key_field: str | None
     metadata: dict[str, str]
+    driver: str = ""
 
     def batches(self) -> Iterator[pa.Table]:
         """The layer's fields, the feature id as ID, and the geometry as WKB in GEOMETRY."""
@@ -54,7 +56,7 @@ class Layer:
                 yield batch
         except (DataSourceError, DataLayerError, OSError, pa.ArrowInvalid) as error:
             raise damaged(self.name, str(error)) from without_address(error, self.source)
-        refuse_short(self.name, seen, self.count)
+        refuse_short(self.name, self.driver, seen, self.count)
 
 
 def open_layer(location: str | Path) -> Layer:
@@ -95,7 +97,9 @@ def _open_ogr(name: str, source: str, table: str) -> Layer:
     info = ogr.describe(source, table, name)
     count = features_held(Path(source), info["driver"], info["features"])
     key, metadata = info["fid_column"] or None, info["layer_metadata"] or {}
-    return Layer(name, source, table, _crs_of(name, info["crs"]), count, key, metadata)
+    return Layer(
+        name, source, table, _crs_of(name, info["crs"]), count, key, metadata, info["driver"]
+    )
 
 
 def _ogr_batches(layer: Layer) -> Iterator[pa.Table]:

@@ -34,6 +34,15 @@ def with_bad_line(source, folder):
     return path
 
 
+def with_stray_byte(source, folder):
+    options = ["GEOMETRY=AS_WKT", "CREATE_CSVT=YES", "GEOMETRY_NAME=WKT"]
+    path = converted(source, folder / "a.csv", layerCreationOptions=options)
+    lines = path.read_text().splitlines()
+    lines[7] = lines[7].replace('",', '","a\0b",', 1)
+    path.write_text("\n".join(lines))
+    return path
+
+
 def geojson_with(change):
     """`change` alters the list of features."""
 
@@ -61,6 +70,7 @@ DAMAGED = {
     "cut FlatGeobuf": lambda source, folder: cut_short(converted(source, folder / "a.fgb")),
     "cut GML": lambda source, folder: cut_short(converted(source, folder / "a.gml", format="GML")),
     "cut lines": lambda source, folder: cut_short(converted(source, folder / "a.geojsonl")),
+    "a stray byte": with_stray_byte,
     "a bad line": with_bad_line,
     "a feature without its type": geojson_with(lambda features: features[7].pop("type")),
     "a bare geometry": geojson_with(lambda features: features.append(features[7]["geometry"])),
