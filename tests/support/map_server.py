@@ -86,7 +86,7 @@ def main(path):
             else:
                 behaviour, *numbers = address.path.strip("/").split("/")
                 if behaviour in ("file", "stalled"):
-                    return self.send_file(numbers[0], behaviour == "stalled")
+                    return self.send_file("".join(numbers), behaviour == "stalled")
                 if behaviour in ODD_COLUMNS and int(numbers[1]) % 2:
                     return self.reply(*ODD_COLUMNS[behaviour])
                 image = tile(behaviour, *map(int, numbers))
