@@ -73,13 +73,8 @@ class Imagery:
         return self._corner, step * [1, -1]
 
     def read(self, window: Extent, resolution: float, work: Work | None = None) -> Patch:
-        """Pixels that cover `window`, as those of `grid` or finer where that is quicker.
-
-        Ground outside the imagery is transparent.
-        """
+        """The pixels of `grid` that cover `window`. Ground outside the imagery is transparent."""
         corner, step = self.grid(*window.centre, resolution)
-        scale = self._scale(step)
-        step = step * (self._prepared(work).quick_scale(scale) / scale)
         first = np.floor(([window.west, window.north] - corner) / step).astype(int)
         last = np.ceil(([window.east, window.south] - corner) / step).astype(int)
         return self.read_pixels(first, last - first, step, work)

@@ -1,6 +1,5 @@
 """What counts as imagery, and how it is stretched."""
 
-import cv2
 import numpy as np
 import pytest
 import rasterio
@@ -163,20 +162,19 @@ def test_a_large_raster_is_stretched_from_patches_unless_they_miss(tmp_path, mon
     assert np.ptp(usual[:, valid]) == 255
 
 
-@pytest.mark.parametrize("factor", [2, 3, 4, 6, 8, 16])
-def test_a_jpeg_decoded_at_a_reduced_size_keeps_its_place_to_the_far_corner(tmp_path, factor):
-    path = write(tmp_path / "a.tif", photograph(1501, 1403), **JPEG)
+@pytest.mark.parametrize("profile", [JPEG, {"driver": "COG", "resampling": "average"}])
+@pytest.mark.parametrize("factor", [2, 3, 6])
+def test_averaging_in_strips_keeps_each_pixel_in_place(tmp_path, monkeypatch, factor, profile):
+    path = write(tmp_path / "a.tif", photograph(1201, 1103), **profile)
     with rasterio.open(path) as raster:
         full = raster.read(2)
-    with open_raster(path) as imagery:
-        for corner in (0, 333, 700):
-            first, size = np.full(2, corner // factor), 700 // factor
-            found = imagery.read_pixels(first, size, np.array([PIXEL, -PIXEL]) * factor).pixels
-            start, stop = first[0] * factor, (first[0] + size) * factor
-            exact = cv2.resize(
-                full[start:stop, start:stop], (size, size), None, 0, 0, cv2.INTER_AREA
-            )
-            assert abs(found[..., 1] - exact.astype(int)).mean() < 1.5
+    at_once = seen(path, factor * PIXEL)[0][1]
+    monkeypatch.setattr(bands, "_MOST_AVERAGED_AT_ONCE", 100_000)
+    rows, columns = 1201 // factor, 1103 // factor
+    found = seen(path, factor * PIXEL)[0][1]
+    exact = full[: rows * factor, : columns * factor].reshape(rows, factor, columns, factor)
+    assert abs(found[:rows, :columns] - exact.mean(axis=(1, 3))).mean() < 2
+    assert abs(found - at_once).mean() < 0.2
 
 
 def test_south_up_and_turned_rasters_are_read_north_up(tmp_path):

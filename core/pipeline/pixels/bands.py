@@ -20,8 +20,8 @@ _OPAQUE = 0.9  # of an alpha band's highest value; lossy compression leaves it a
 _ALPHA_EXTREMES = 0.03  # of that value: how near to it, or to nothing, true alpha keeps
 _LEAST_OPAQUE_SHARE = 0.75  # of the pixels that true alpha does not hide
 _MOST_LOOKS = 4  # along each side of a pixel whose mean is taken here
-_JPEG_REDUCTIONS = (8, 4, 2)
-_SMALLEST_REDUCED_JPEG = 1024  # pixels: GDAL decodes nothing smaller at an eighth of its size
+# Pixels. GDAL averages band by band, and decodes again whatever has left its cache since the last.
+_MOST_AVERAGED_AT_ONCE = 6_000_000
 _SAMPLE_PIXELS = 250_000
 _MOST_DECODED_FOR_SAMPLE = 1 << 24  # pixels
 _SAMPLE_LATTICE, _SAMPLE_SIDE = 16, 32  # patches along a large raster's side; pixels along theirs
@@ -125,30 +125,20 @@ class Bands:
         scale: NDArray[np.float64],
         reporter: Reporter,
     ) -> Block:
-        window, looks, by_source = np.array([start, stop - start]) * scale, np.ones(2, int), False
-        if (reduction := self.jpeg_reduction(scale)) > 1 and not (scale % reduction).any():
-            # GDAL decodes at a reduced size only when asked for the nearest pixels. It takes the
-            # reduced image, whose size is rounded up, to cover the same ground as the whole.
-            window = np.round(window * self._size / (np.ceil(self._size / reduction) * reduction))
-            window[1] = np.minimum(window[1], self._size - window[0])
-            looks = np.minimum(scale // reduction, _MOST_LOOKS).astype(int)
-        elif self.raster.palette is not None or self._has_false_alpha:
-            # GDAL would take the mean of palette indices, and leave out pixels dark in infrared.
-            looks = np.minimum(scale, _MOST_LOOKS).astype(int)
-        else:
-            by_source = True
-        numbers = (*self._colours, *self._opaque)
-        planes = self._planes(numbers, window, (stop - start) * looks, by_source, reporter)
-        block = self._decoded(planes)
+        # GDAL would take the mean of palette indices, and leave out pixels dark in infrared.
+        by_source = self.raster.palette is None and not self._has_false_alpha
+        looks = np.ones(2, int) if by_source else np.minimum(scale, _MOST_LOOKS).astype(int)
+        width, height = (stop - start).tolist()
+        rows = height
+        if not self.raster.is_service and (scale > 1).any():
+            rows = int(_MOST_AVERAGED_AT_ONCE / (width * scale.prod())) + 1
+        numbers, strips = (*self._colours, *self._opaque), []
+        for top in range(0, height, rows):
+            size = np.array([width, min(rows, height - top)])
+            window = np.array([(start[0], start[1] + top), size]) * scale
+            strips.append(self._planes(numbers, window, size * looks, by_source, reporter))
+        block = self._decoded(strips[0] if len(strips) == 1 else _stacked(strips))
         return block if (looks == 1).all() else _pooled(block, looks)
-
-    def jpeg_reduction(self, scale: NDArray[np.float64]) -> int:
-        """The most that JPEG's decoder can shrink this raster on the way to a scale."""
-        raster = self.raster
-        if not raster.is_jpeg_tiff or raster.has_overviews or not self.is_byte:
-            return 1
-        fitting = [by for by in _JPEG_REDUCTIONS if by <= scale.min()]
-        return fitting[0] if fitting and max(raster.size) >= _SMALLEST_REDUCED_JPEG else 1
 
     def _sample(
         self, numbers: tuple[int, ...], tells: Callable[[Plane], bool], reporter: Reporter
@@ -165,7 +155,7 @@ class Bands:
             ]
             # They can miss imagery that covers little of its raster.
             if sum(tells(patch[0]) for patch in patches) >= _LEAST_SAMPLED_PATCHES:
-                return [np.concatenate(planes) for planes in zip(*patches)]
+                return _stacked(patches)
         shrinking = math.sqrt(self._size.prod() / _SAMPLE_PIXELS)
         size = np.ceil(self._size / max(shrinking, 1)).astype(int)
         return self._planes(numbers, np.array([(0, 0), self._size]), size, False, reporter)
@@ -225,6 +215,11 @@ def lattice(
     for place in itertools.product(range(count), repeat=2):
         centre = (np.array(place[::-1]) + 0.5) * whole / count
         yield np.clip(centre - side / 2, 0, whole - side).astype(int)
+
+
+def _stacked(parts: list[list[Plane]]) -> list[Plane]:
+    """Each band of some parts, one above the other."""
+    return [np.concatenate(planes) for planes in zip(*parts)]
 
 
 def _colour_bands(tags: list[str]) -> tuple[int, ...]:

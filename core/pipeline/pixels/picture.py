@@ -26,11 +26,6 @@ class Picture:
         self._stretch = Stretch.none() if is_ready else Stretch.of(bands.sample(reporter))
         self._collars = Collars(bands, self._stretch, unit_metres, reporter)
 
-    def quick_scale(self, scale: NDArray[np.float64]) -> NDArray[np.float64]:
-        """That scale, or a finer one that takes less decoding."""
-        reduction = self._bands.jpeg_reduction(scale)
-        return scale if reduction == 1 else scale // reduction * reduction
-
     def read(
         self,
         first: NDArray[np.int_],
