@@ -28,7 +28,7 @@ _SAMPLE_LATTICE, _SAMPLE_SIDE = 16, 32  # patches along a large raster's side; p
 _LEAST_SAMPLED_PATCHES = 16
 
 
-class Block(NamedTuple):
+class BandBlock(NamedTuple):
     """
     Attributes:
         values: (rows, columns) red, green and blue, or one grey, as the source holds them.
@@ -38,10 +38,10 @@ class Block(NamedTuple):
     values: list[Plane]
     valid: NDArray[np.bool_]
 
-    def part(self, start: NDArray[np.int_], stop: NDArray[np.int_]) -> Block:
+    def part(self, start: NDArray[np.int_], stop: NDArray[np.int_]) -> BandBlock:
         """From one column and row to another."""
         where = np.s_[start[1] : stop[1], start[0] : stop[0]]
-        return Block([plane[where] for plane in self.values], self.valid[where])
+        return BandBlock([plane[where] for plane in self.values], self.valid[where])
 
 
 class Bands:
@@ -74,7 +74,7 @@ class Bands:
         high: NDArray[np.int_],
         scale: NDArray[np.float64],
         reporter: Reporter,
-    ) -> Block:
+    ) -> BandBlock:
         """From one column and row to another. What lies outside the raster is not valid."""
         tile = TILE if self.raster.zoom_levels else 1
         start = np.maximum(low, 0) // tile * tile
@@ -92,7 +92,7 @@ class Bands:
             target[:] = plane
         return padded
 
-    def sample(self, reporter: Reporter) -> Block:
+    def sample(self, reporter: Reporter) -> BandBlock:
         """Pixels from all over the raster, which do not depend on what else is read."""
         numbers = (*self._colours, *self._opaque)
         return self._decoded(
@@ -124,7 +124,7 @@ class Bands:
         stop: NDArray[np.int_],
         scale: NDArray[np.float64],
         reporter: Reporter,
-    ) -> Block:
+    ) -> BandBlock:
         # GDAL would take the mean of palette indices, and leave out pixels dark in infrared.
         by_source = self.raster.palette is None and not self._has_false_alpha
         looks = np.ones(2, int) if by_source else np.minimum(scale, _MOST_LOOKS).astype(int)
@@ -177,7 +177,7 @@ class Bands:
     def _reads_bytes(self, numbers: tuple[int, ...]) -> bool:
         return all(self.raster.bands[number - 1].is_byte for number in numbers if number != MASK)
 
-    def _decoded(self, planes: list[Plane]) -> Block:
+    def _decoded(self, planes: list[Plane]) -> BandBlock:
         values = planes[: len(self._colours)]
         valid = self._has_data(values)
         for plane, least in zip(planes[len(values) :], self._opaque.values()):
@@ -186,7 +186,7 @@ class Bands:
             indices = values[0].astype(np.intp)
             *values, alpha = (np.take(column, indices, mode="clip") for column in palette.T)
             valid &= alpha > 0
-        return Block(values, valid)
+        return BandBlock(values, valid)
 
     def _has_data(self, values: list[Plane]) -> NDArray[np.bool_]:
         valid = np.ones(values[0].shape, bool)
@@ -203,9 +203,11 @@ class Bands:
             valid &= np.any([plane != value for plane, value in zip(values, colour)], axis=0)
         return valid
 
-    def _nothing(self, size: NDArray[np.int_]) -> Block:
+    def _nothing(self, size: NDArray[np.int_]) -> BandBlock:
         dtype = np.uint8 if self.is_byte else np.float32
-        return Block(list(np.zeros((self.count, *size[::-1]), dtype)), np.zeros(size[::-1], bool))
+        return BandBlock(
+            list(np.zeros((self.count, *size[::-1]), dtype)), np.zeros(size[::-1], bool)
+        )
 
 
 def lattice(
@@ -236,7 +238,7 @@ def _within(plane: Plane, ranges: tuple[tuple[float, float], ...]) -> NDArray[np
     return inside
 
 
-def _pooled(block: Block, looks: NDArray[np.int_]) -> Block:
+def _pooled(block: BandBlock, looks: NDArray[np.int_]) -> BandBlock:
     """The mean of each `looks` columns and rows, which is valid where they all are."""
     across, down = looks.tolist()
 
@@ -253,4 +255,4 @@ def _pooled(block: Block, looks: NDArray[np.int_]) -> Block:
     else:
         with np.errstate(over="ignore", invalid="ignore"):
             means = [total(plane, np.float32) / count for plane in block.values]
-    return Block(means, total(block.valid.view(np.uint8), np.uint8) == count)
+    return BandBlock(means, total(block.valid.view(np.uint8), np.uint8) == count)

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..work import Reporter
-from .bands import Bands, Block, lattice
+from .bands import BandBlock, Bands, lattice
 from .masks import regions, widened
 from .raster import Plane
 from .stretch import WHITE, Stretch
@@ -41,7 +41,7 @@ _SURVEY_LATTICE, _SURVEY_METRES = 6, 64.0  # patches along the raster's side, an
 _WIDEST_ISLAND = 50.0  # metres
 _WIDEST_SURVEYED = 1 << 20  # pixels
 
-Read = Callable[[NDArray[np.int_], NDArray[np.int_]], Block]  # from one pixel to another
+Read = Callable[[NDArray[np.int_], NDArray[np.int_]], BandBlock]  # from one pixel to another
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class _Fill:
             low, high = max(int(low), 0), min(int(high), WHITE)
         return (plane >= low) & (plane <= high)
 
-    def cells(self, block: Block) -> NDArray[np.bool_]:
+    def cells(self, block: BandBlock) -> NDArray[np.bool_]:
         """The cells that are this colour all over, without a photograph's noise."""
         found = np.ones(block.valid[::CELL].shape, bool)  # for the top row of each cell
         for band, plane in enumerate(block.values):
@@ -96,7 +96,7 @@ class _Regions:
     """Those of one fill in a block, which starts at the (2,) cell `low`."""
 
     def __init__(
-        self, cells: NDArray[np.bool_], block: Block, low: NDArray[np.int_], limits: _Limits
+        self, cells: NDArray[np.bool_], block: BandBlock, low: NDArray[np.int_], limits: _Limits
     ) -> None:
         columns, rows = (np.arange(count) + at for count, at in zip(cells.shape[::-1], low))
         right, bottom = limits.corners[-1]
@@ -156,14 +156,18 @@ class Collars:
         ]
 
     def remove(
-        self, block: Block, low: NDArray[np.int_], scale: NDArray[np.float64], reporter: Reporter
+        self,
+        block: BandBlock,
+        low: NDArray[np.int_],
+        scale: NDArray[np.float64],
+        reporter: Reporter,
     ) -> None:
         """Make collars invalid in a block of whole cells, which starts at the pixel `low`.
 
         The result holds for all but its outer `HALO` pixels.
         """
 
-        def read(start: NDArray[np.int_], stop: NDArray[np.int_]) -> Block:
+        def read(start: NDArray[np.int_], stop: NDArray[np.int_]) -> BandBlock:
             return self._bands.read(start, stop, scale, reporter)
 
         found = []
@@ -245,7 +249,7 @@ def _leads_to_collar(cells: NDArray[np.int_], fill: _Fill, limits: _Limits, read
     return False
 
 
-def _with_fringe(cells: NDArray[np.bool_], fill: _Fill, block: Block) -> NDArray[np.bool_]:
+def _with_fringe(cells: NDArray[np.bool_], fill: _Fill, block: BandBlock) -> NDArray[np.bool_]:
     """The pixels of some cells, and those beside them that are nearly their colour."""
     collar = cells.repeat(CELL, axis=1).repeat(CELL, axis=0)
     height, width = collar.shape

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..sources import PixelSource
 from ..work import Reporter
-from .bands import Bands, Block
+from .bands import BandBlock, Bands
 from .collars import CELL, HALO, Collars
 from .stretch import Stretch
 
@@ -62,7 +62,7 @@ class Picture:
             turned[strip] = _bilinear(given, x, y)
         return turned
 
-    def _packed(self, block: Block) -> NDArray[np.uint8]:
+    def _packed(self, block: BandBlock) -> NDArray[np.uint8]:
         """As whole words, which is twice as quick as writing every fourth byte."""
         height, width = block.valid.shape
         words = np.empty((height, width), "<u4")

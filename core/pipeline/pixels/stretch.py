@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .bands import Block
+from .bands import BandBlock
 from .masks import widened
 from .raster import Plane
 
@@ -35,7 +35,7 @@ class Stretch:
         return cls(np.zeros(3), np.full(3, WHITE, float), np.empty((0, 3)))
 
     @classmethod
-    def of(cls, sample: Block) -> Stretch:
+    def of(cls, sample: BandBlock) -> Stretch:
         filled, colours = ~sample.valid, []
         for colour, pixels in _plain_areas(sample):
             filled |= pixels
@@ -57,7 +57,7 @@ class Stretch:
         return list(map(_stretched, values, self.low.tolist(), self.high.tolist()))
 
 
-def _plain_areas(sample: Block) -> Iterator[tuple[list[float], NDArray[np.bool_]]]:
+def _plain_areas(sample: BandBlock) -> Iterator[tuple[list[float], NDArray[np.bool_]]]:
     """Each colour that covers whole areas, and all of its pixels."""
     same = sample.valid[:-1, :-1].copy()
     for plane in sample.values:
