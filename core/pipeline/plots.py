@@ -96,13 +96,13 @@ def shift_map(places: np.ndarray, offsets: np.ndarray, colour: str, marks: Seque
         shown = on_map(dots[:: len(dots) // _MOST_DOTS + 1])
         circles = (f'<circle cx="{z.real:.0f}" cy="{z.imag:.0f}" r="3"/>' for z in shown)
         parts.append(f'<g fill="{fill}">{"".join(circles)}</g>')
-    key = f"North is up. The area is {size[0]:,.0f} m wide. A long arrow is about {usual:.1f} m."
+    key = f"is a shift of {usual:.1f} m. North is up, and the area is {size[0]:,.0f} m wide."
     width, height = _MAP_CELL * (_MAP_CELLS + 2), size[1] * scale + 3 * _MAP_CELL
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{-_MAP_CELL} {-_MAP_CELL} {width} '
-        f'{height:.0f}">{"".join(parts)}'
-        f'<text y="{height - 1.3 * _MAP_CELL:.0f}" font-size="11">{key}</text></svg>'
-    )
+    foot = round(height - 1.5 * _MAP_CELL)
+    parts.append(f'<path d="M0,{foot}h{_MAP_CELL}" stroke="{colour}"/>')
+    parts.append(f'<text x="{_MAP_CELL + 4}" y="{foot + 4}" font-size="11">{key}</text>')
+    box = f"{-_MAP_CELL} {-_MAP_CELL} {width} {height:.0f}"
+    return f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}">{"".join(parts)}</svg>'
 
 
 def _petal_shares(offsets: np.ndarray) -> np.ndarray:

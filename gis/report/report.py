@@ -133,7 +133,9 @@ class Report:
             if backdrop := self._backdrops.around(subject, _PICTURE_PIXELS, work):
                 pair = map(backdrop.outlined, (before, after))
                 name = self._source_id(feature)
-                caption = f"{STATUS_WORDS[status]}{f', {name}' if name else ''}: before and after"
+                caption = (
+                    f"{STATUS_WORDS[status]}{f', id {name}' if name else ''}: before and after"
+                )
                 figures.append(pages.pictures(map(_jpeg, pair), caption))
         if not figures:
             return []

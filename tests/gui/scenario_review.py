@@ -56,6 +56,22 @@ def play(analyst):
     analyst.bench.setCurrentWidget(analyst.bench.queue_page)
     analyst.screenshot("10-dark")
     assert_it_fits(analyst.dock)
+    align_district_by_district(analyst, sample)
+
+
+def align_district_by_district(analyst, sample):
+    original, dock = QgsVectorLayer(str(sample.footprints), "Town"), analyst.open_dock("Align")
+    dock.form.footprints.setLayer(QgsProject.instance().addMapLayer(original))
+    dock.form.scope.setCurrentText("Selected")
+    for district in ("bid < 40", "bid >= 30"):
+        original.selectByExpression(district)
+        analyst.click(dock.align_button)
+        analyst.wait_until(dock.summary.text)
+        dock.form.target.setLayer(analyst.iface.activeLayer())
+    assert dock.summary.text().endswith("Added to Town aligned.")
+    assert Result(dock.form.target.currentLayer())["bid"].tolist() == list(
+        range(len(sample.town.roofs))
+    )
 
 
 def assert_it_fits(dock):

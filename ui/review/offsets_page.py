@@ -80,5 +80,5 @@ class OffsetsPage(QWidget):
         bearing = round(math.degrees(math.atan2(east, north))) % 360
         self.caption.setText(
             f"The usual shift is {math.hypot(east, north):.1f} m towards {bearing}°, give or take "
-            f"{wide:.1f} m one way and {narrow:.1f} m the other. The outer ring holds most shifts."
+            f"{wide:.1f} m one way and {narrow:.1f} m the other. The ellipses hold most shifts."
         )
