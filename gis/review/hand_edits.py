@@ -105,6 +105,28 @@ class HandEdit:
         return [change for change in changes if change.values]
 
 
+def with_heirs(before: Features, after: Features, keys: list[int]) -> Features:
+    """`after`, where a new feature that has taken the place of deleted ones is one of those.
+
+    QGIS's Merge may replace all its features by a new one, but the building should keep its key.
+    """
+    after = dict(after)
+    lost = [one for fid, one in before.items() if fid not in after and not _is_added(one)]
+    for new in [one for fid, one in after.items() if fid not in before and lost]:
+        covered = [one for one in lost if covers_most_of(new.geometry(), one.geometry())]
+        if covered:
+            name = new[fields.SOURCE_ID]
+            old = max(
+                covered, key=lambda one: (one[fields.SOURCE_ID] == name, one.geometry().area())
+            )
+            lost.remove(old)
+            heir = after[old.id()] = QgsFeature(after.pop(new.id()))
+            heir.setId(old.id())
+            for index in keys:
+                heir.setAttribute(index, old.attribute(index))
+    return after
+
+
 def _changed_values(before: QgsFeature, after: QgsFeature) -> dict[str, object]:
     columns = zip(after.fields().names(), before.attributes(), after.attributes())
     return {name: new for name, old, new in columns if new != old}

@@ -14,7 +14,7 @@ from ...core.api.errors import RoofPinError
 from ...core.pipeline.align.originals import room_in
 from ..align.originals import Originals
 from .edits import Change, close_idle_readers, features_by_id, undo_step, write_changes
-from .hand_edits import HandEdit
+from .hand_edits import HandEdit, with_heirs
 from .journal import EditJournal, Step
 from .layers import is_scratch
 from .migration import migrate
@@ -147,7 +147,8 @@ class Keeper(QObject):
         try:
             originals = Originals(layer.fields(), layer.crs(), layer.transformContext())
             before = features_by_id(layer, touches.ids)
-            changes = HandEdit(before, after, originals, room_in(layer.source())).as_decisions()
+            edited = with_heirs(before, after, layer.primaryKeyAttributes())
+            changes = HandEdit(before, edited, originals, room_in(layer.source())).as_decisions()
         except BaseException:
             stack.setIndex(top)
             raise

@@ -26,6 +26,7 @@ EDITS = {
     "vertex": (lambda layer, bid: pull_vertex(layer, bid), ["manual"]),
     "split": (split, ["added", "manual"]),
     "merge": (lambda layer, bid: merge(layer, bid, bid + 1), ["manual", "merged"]),
+    "merge anew": (lambda layer, bid: merge_anew(layer, bid), ["manual", "merged"]),
     "add": (lambda layer, bid: draw(layer, NEW), ["added"]),
     "delete": (lambda layer, bid: layer.deleteFeature(building(layer, bid).id()), ["gone"]),
 }
@@ -35,6 +36,15 @@ def pull_vertex(layer, bid):
     feature = building(layer, bid)
     corner = feature.geometry().vertexAt(1)
     assert layer.moveVertex(corner.x() + 0.3, corner.y() + 0.2, feature.id(), 1)
+
+
+def merge_anew(layer, bid):
+    """As Merge Selected Features may: into a new feature, with the attributes of the first."""
+    first, second = building(layer, bid), building(layer, bid + 1)
+    assert layer.deleteFeatures([first.id(), second.id()])
+    first.setGeometry(first.geometry().combine(second.geometry()).convexHull())
+    first["fid"] = None
+    assert layer.addFeature(first)
 
 
 def by_people(layer):
@@ -61,7 +71,7 @@ def test_an_edit_is_a_recorded_decision_and_one_undo_step(review, sample, house,
         statuses
     )
     assert original_of(review, house) == Result(sample.footprints).shapes[house]
-    assert building(layer, house)["rp_src_id"] == house + 1
+    assert building(layer, house)["rp_src_id"] == building(layer, house)["fid"] == house + 1
 
     stack = layer.undoStack()
     assert (stack.count(), stack.undoText()) == (1, "The tool's title")

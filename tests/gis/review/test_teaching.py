@@ -77,3 +77,18 @@ def test_what_the_runs_controls_settled_is_not_forgotten(estate, reviewing, tmp_
     review.write(review.align(15).result())
     assert np.flatnonzero(~on_roofs(review, estate)).tolist() == [5]
     assert (Result(review.layer).offsets[[0, 3, 12]] == placed).all()
+
+
+def test_the_runs_model_still_guides_or_else_nothing_is_taught(estate, reviewing, tmp_path):
+    town, imagery, footprints = estate
+    controls = write_footprints(tmp_path / "controls.gpkg", town.roofs)
+    layers, model = {"INPUT": footprints, "IMAGERY": imagery}, tmp_path / "model.safetensors"
+    taught = run("align", **layers, CONTROL=controls, OUTPUT=tmp_path / "taught.gpkg")["OUTPUT"]
+    run("trainoffsets", INPUT=taught, IMAGERY=imagery, STEPS=4, RESOLUTION=1, OUTPUT=model)
+    output = run("align", **layers, MODEL=model, OUTPUT=tmp_path / "result.gpkg")["OUTPUT"]
+    review = reviewing(output, imagery)
+    assert on_roofs(review, estate).all()
+    review.write(review.align(15).result())
+    assert on_roofs(review, estate).all()
+    model.unlink()
+    assert (review.teaches, reviewing(output, imagery).teaches) == (True, False)
