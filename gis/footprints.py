@@ -115,6 +115,7 @@ class Footprints:
     def narrow_to(self, ids: Sequence[int]) -> None:
         """Make it a selection of these features, whose neighbours inform them."""
         self.chosen, self.is_selection, self.count = list(ids), True, max(len(ids), 1)
+        self._holding = None
 
     def source_id(self, feature: QgsFeature) -> Any:
         """What names this feature in the original layer: its primary key, or else its id."""

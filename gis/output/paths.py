@@ -20,7 +20,7 @@ def unused_path(beside: QgsMapLayer, name: str, suffix: str) -> Path:
     folders = [Path(home)] if home else []
     if file.is_file() and not beside.isTemporary():
         folders.append(file.parent)
-    folder = next(filter(_is_writable, folders), profile_folder() / "results")
+    folder = next(filter(is_writable, folders), profile_folder() / "results")
     stem = QgsFileUtils.stringToSafeFilename(name)
     names = itertools.chain([stem], (f"{stem} {number}" for number in itertools.count(2)))
     paths = (folder / f"{name}{suffix}" for name in names)
@@ -32,7 +32,7 @@ def _files_of(path: Path) -> list[Path]:
     return list(LayerFile(path).files()) if is_layer else [path]
 
 
-def _is_writable(folder: Path) -> bool:
+def is_writable(folder: Path) -> bool:
     try:
         try_folder(folder)
     except OSError:

@@ -24,6 +24,7 @@ from qgis.PyQt.QtCore import QLockFile
 from ...core.api.errors import InputError
 from ...core.api.files import cannot_write
 from ..align.record import reference_to
+from ..output.paths import is_writable
 from ..settings import profile_folder
 
 FORMAT = 1
@@ -61,7 +62,7 @@ class EditJournal:
     @classmethod
     def start(cls, layer: QgsVectorLayer) -> EditJournal:
         stems = _stems(layer)
-        stem = next((one for one in stems if os.access(one.parent, os.W_OK)), stems[-1])
+        stem = next((one for one in stems if is_writable(one.parent)), stems[-1])
         return cls(stem.with_name(f"{stem.name}-{secrets.token_hex(_NAME_DIGITS // 2)}{_SUFFIX}"))
 
     @classmethod
