@@ -107,6 +107,7 @@ def _lay_out(layer: QgsVectorLayer, relation: QgsRelation) -> None:
     photos = QgsAttributeEditorRelation(relation, root)
     photos.setRelationWidgetTypeId("relation_editor")
     photos.setRelationEditorConfiguration({"buttons": "DeleteChildFeature"})
+    photos.setVerticalStretch(1)
     for element in (own, photos, ours):
         root.addChildElement(element)
     layer.setEditFormConfig(config)
