@@ -92,3 +92,13 @@ def test_the_runs_model_still_guides_or_else_nothing_is_taught(estate, reviewing
     assert on_roofs(review, estate).all()
     model.unlink()
     assert (review.teaches, reviewing(output, imagery).teaches) == (True, False)
+
+
+def test_a_result_that_moved_far_stays_on_its_roofs(sample, reviewing, tmp_path):
+    far = write_footprints(tmp_path / "far.gpkg", sample.town.displaced([60, -70]))
+    result = run("align", INPUT=far, IMAGERY=sample.imagery, OUTPUT=tmp_path / "result.gpkg")
+    review = reviewing(result["OUTPUT"])
+    decide(review, 40, Status.MANUAL, Result(review.layer).offsets[40] + [0.3, 0])
+    after = Result(review.layer)
+    assert after.iou(sample.town.roofs).min() > 0.85
+    assert "review" not in after["rp_status"]
