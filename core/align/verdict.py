@@ -118,8 +118,8 @@ class Judge:
             confidence = np.where(reasons[reason], confidence.clip(max=most), confidence)
         solution = replace(
             Solution.unmoved(len(confidence), Status.REVIEW),
-            offsets=_numpy(self._best).T.copy(),
-            confidence=confidence,
+            offsets=_numpy(self._best).T.astype(np.float64),
+            confidence=confidence.astype(np.float64),
             fit=self._fit.astype(np.float32),
             # Moved by a third of its side, a rectangle keeps an IoU of 0.5.
             tolerance=(self._sides.amin(0) / 3).cpu().numpy(),
