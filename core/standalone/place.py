@@ -13,7 +13,12 @@ from ..api.locate import Models, Segmenter
 from ..api.models import user_cache
 from ..pipeline.extent import Extent
 from ..pipeline.locate.folders import find_photos
-from ..pipeline.locate.survey import LINK_FIELD_TYPES, PHOTO_FIELD_TYPES, Survey, place_and_link
+from ..pipeline.locate.survey import (
+    LINK_FIELD_TYPES,
+    PHOTO_FIELD_TYPES,
+    PhotoSurvey,
+    place_and_link,
+)
 from .footprints import FootprintsLike, load_footprints
 from .rasters import open_raster
 from .results import ARROW_TYPES, as_frame
@@ -50,7 +55,7 @@ def place_photos(
     with working(progress) as work, open_raster(imagery) as pixels:
         register = None if footprints is None else load_footprints(footprints, id_field)
         area = pixels.extent if extent is None else Extent.around(extent)
-        survey = Survey(pixels, area, Models(segmenter=Segmenter.NONE), journal)
+        survey = PhotoSurvey(pixels, area, Models(segmenter=Segmenter.NONE), journal)
         placed, links = place_and_link(survey, find_photos([Path(folder)], work), register, work)
     grounds = [
         {**one.field_values(), "geometry": one.placing.placement and one.placing.placement.ground}

@@ -12,7 +12,7 @@ from ...core.api.locate import Method, Segmenter, View
 from ...core.api.placements import Glimpse, PlaceByPoints, Placement, SeeFootprints
 from ...core.pipeline.extent import Extent
 from ...core.pipeline.imagery import Imagery
-from ...core.pipeline.locate.survey import Survey
+from ...core.pipeline.locate.survey import PhotoSurvey
 from ..engine import ENGINE
 from ..ground import extent_of
 from ..settings import profile_folder
@@ -20,9 +20,9 @@ from .models import choose_models
 from .workspace import Corrections
 
 
-def survey_of(imagery: Imagery, area: Extent) -> Survey:
+def survey_of(imagery: Imagery, area: Extent) -> PhotoSurvey:
     models = choose_models(View.DRONE, Method.MATCH.value, segmenter=Segmenter.NONE)
-    return Survey(imagery, area, models, profile_folder() / "placements")
+    return PhotoSurvey(imagery, area, models, profile_folder() / "placements")
 
 
 def place_by_points(corrections: Corrections, imagery: Imagery) -> Placement:

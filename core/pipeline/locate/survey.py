@@ -75,7 +75,7 @@ class _WithoutProgress(Reporter):
         self._reporter.warn(text)
 
 
-class Survey:
+class PhotoSurvey:
     """`area` is for photos without a position on the imagery; `journal` is a folder for a cache."""
 
     def __init__(self, imagery: Imagery, area: Extent, models: api.Models, journal: Path) -> None:
@@ -160,7 +160,7 @@ def links_of(
 
 
 def place_and_link(
-    survey: Survey, photos: Sequence[Path], footprints: FootprintSource | None, work: Work
+    survey: PhotoSurvey, photos: Sequence[Path], footprints: FootprintSource | None, work: Work
 ) -> tuple[list[PlacedPhoto], list[tuple[dict[str, object], api.Point]]]:
     """A run without a person: the photos in order, and each link's fields and place."""
     placed = sorted(survey.place(photos, work), key=lambda photo: photo.path)
