@@ -161,7 +161,7 @@ class Silhouette:
 
 @dataclass(frozen=True)
 class Lead:
-    """A place worth outlining. Leads of one score are the same place in windows of several sizes.
+    """A place worth outlining.
 
     Attributes:
         point: a point on the object.
@@ -170,6 +170,7 @@ class Lead:
         most_m2: the area of all the ground that the photo shows.
         gain: how much better a photo from the air matches the imagery here than close by.
         roof: the chance that it shows a roof here.
+        is_closer_look: it is the same place as the lead before, in a smaller window.
     """
 
     point: Point
@@ -181,6 +182,7 @@ class Lead:
     most_m2: float = math.inf
     gain: float = 0.0
     roof: float = 0.0
+    is_closer_look: bool = False
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ class DroneLocator:
             mapped = [self._lead(pose, place, group, chance, job) for group in groups or [[]]]
             points = image.to_pixels(np.array([lead.point for lead in mapped]))
             if self._overhead.covers(points).all():
-                leads += mapped
+                leads += [mapped[0], *(replace(lead, is_closer_look=True) for lead in mapped[1:])]
             elif is_placed and pose is poses[0]:
                 return no_leads(image, View.DRONE, Doubt.OFF_IMAGERY, footprint)
         doubt = None if is_placed else Doubt.NO_MATCH

@@ -69,12 +69,14 @@ def draw_outlines(
 def _by_place(
     leads: Sequence[Lead], images: Sequence[GroundImage]
 ) -> list[list[tuple[Lead, GroundImage]]]:
-    """Leads of one score are one place, looked at in windows of several sizes."""
-    places: dict[float, list[tuple[Lead, GroundImage]]] = {}
+    """Each place with its closer looks, less the windows that have no imagery."""
+    places: list[list[tuple[Lead, GroundImage]]] = []
     for lead, image in zip(leads, images):
+        if not lead.is_closer_look:
+            places.append([])
         if image.valid.any():
-            places.setdefault(lead.score, []).append((lead, image))
-    return list(places.values())
+            places[-1].append((lead, image))
+    return [place for place in places if place]
 
 
 def _proposals(
