@@ -1,6 +1,7 @@
 """Data goes from ui to gis to core, and heavy libraries never enter QGIS."""
 
 import ast
+import collections
 import sys
 from importlib.util import resolve_name
 
@@ -41,6 +42,12 @@ def allowed(source, name):
     ):
         return False
     return name.startswith((*LIGHT_CORE, "roofpin.gis", "roofpin.ui")) or library in IN_QGIS
+
+
+def test_no_two_classes_share_a_name():
+    trees = (ast.parse(path.read_text()) for path in SOURCES)
+    names = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in collections.Counter(names).items() if count > 1] == []
 
 
 @pytest.mark.parametrize("package", ["core/api/", "core/", "gis/", "ui/", "plugin.py"])

@@ -64,6 +64,7 @@ def read_near(
     """The footprints in the neighbourhood of any of some (n, 2) places, which may be far apart."""
     side = NEIGHBOURHOOD_METRES / imagery.ground.metres_per_unit(*imagery.extent.centre)
     cells = np.unique(places[np.isfinite(places[:, 0])] // side, axis=0)
+    windows: list[Extent | None]
     windows = [Extent.around([(cell - 1) * side, (cell + 2) * side]) for cell in cells]
     table = pa.concat_tables(_read(layer, copy, window)[0].table for window in windows or [None])
     return TableFootprints(layer, table.take(np.unique(table[ID], return_index=True)[1]))
