@@ -32,8 +32,8 @@ class Rays:
     def around(
         cls, image: GroundImage, station: NDArray[np.float64], bearing: float, error: Point
     ) -> "Rays":
-        random = np.random.default_rng(0)
-        errors = random.standard_normal((_RAYS, 3)) * random.choice(_ERROR_SCALES, (_RAYS, 1))
+        generator = np.random.default_rng(0)
+        errors = generator.standard_normal((_RAYS, 3)) * generator.choice(_ERROR_SCALES, (_RAYS, 1))
         metres, degrees = error
         starts = station + errors[:, :2] * metres / image.resolution
         return cls(image, starts, bearing_in(image, bearing + degrees * errors[:, 2]))

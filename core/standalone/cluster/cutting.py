@@ -47,7 +47,7 @@ def sort_and_cut(
 ) -> Cuts:
     """Writes the sorted `copy` as Parquet, and refuses what no part could align."""
     stride = max(part_size // _SAMPLES_PER_PART, 1)
-    random, samples, kinds = np.random.default_rng(0), [], set()
+    generator, samples, kinds = np.random.default_rng(0), [], set()
     placeless = probed = False
     with staged(copy, (pa.ArrowException,)) as draft, contextlib.ExitStack() as stack:
         writer = None
@@ -59,7 +59,7 @@ def sort_and_cut(
             writer.write_table(table.take(_by_place(middles(bounds))), _ROW_GROUP)
 
             placed = np.isfinite(bounds[:, 0])
-            samples.append(middles(bounds[placed & (random.random(len(batch)) < 1 / stride)]))
+            samples.append(middles(bounds[placed & (generator.random(len(batch)) < 1 / stride)]))
             placeless |= not placed.all()
             kinds |= footprints.geometry_codes
             probed = probed or _probe(footprints, bounds, imagery, options, work)
