@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 from osgeo import ogr
@@ -10,6 +12,8 @@ from support.scenes import write_town
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
+# A background job ignores Ctrl+C, and so would the commands that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

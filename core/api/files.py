@@ -223,5 +223,9 @@ def _new_folder(parent: Path) -> Path:
 
 def _refuse_read_only(path: Path) -> None:
     """Replacing a file needs only its folder's permission, so the file's own is checked here."""
-    if path.is_file() and not (path.stat().st_mode & _ANYONE_WRITES and os.access(path, os.W_OK)):
-        raise OutputError(f"{path} is read-only; choose another name.")
+    # Another run may be replacing it just now, so both looks must be at the same file.
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        seen = path.stat()
+        writable = seen.st_mode & _ANYONE_WRITES and os.access(path, os.W_OK)
+        if stat.S_ISREG(seen.st_mode) and not writable and os.path.samestat(seen, path.stat()):
+            raise OutputError(f"{path} is read-only; choose another name.")
