@@ -176,6 +176,5 @@ def test_every_feature_comes_out_once_with_its_attributes_only_translated(sample
             change = vertices(after.geometry()) - vertices(before.geometry())
             expected = [after["rp_dx_m"], after["rp_dy_m"], 0, 0]
             assert np.ptp(change, axis=0).max() < 1e-6
-            np.testing.assert_allclose(
-                change[0], expected, rtol=0.02, atol=0.25
-            )  # grid north is not true north
+            # Grid north is 0.7 degrees off true north here.
+            assert np.linalg.norm(change[0] - expected) <= 0.015 * np.linalg.norm(expected) + 1e-6
