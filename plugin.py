@@ -12,9 +12,7 @@ from qgis.PyQt.QtWidgets import QAction
 
 from .gis.engine import ENGINE
 from .gis.provider import Provider
-from .gis.review.keepers import Keepers
 from .gis.settings import PLUGIN_ROOT
-from .ui.messages import Messages
 
 _MENU = "&RoofPin"
 # Each is the class `<Name>Dock` in `ui/<name>/dock.py`, imported when it is first shown.
@@ -32,6 +30,9 @@ class RoofPinPlugin:
         QgsApplication.processingRegistry().addProvider(self._provider)
 
     def initGui(self) -> None:
+        from .gis.review.keepers import Keepers  # only here, since qgis_process needs neither
+        from .ui.messages import Messages
+
         self.initProcessing()
         self._toolbar = self._iface.addToolBar("RoofPin")
         self._toolbar.setObjectName("RoofPinToolbar")

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -99,10 +100,11 @@ def _refusal(name: str, contents: Contents, field_names: list[str]) -> InputErro
 
 def _true_crs(stated: str, geometry: pa.Field) -> str | CRS:
     """GDAL gives UTM in feet the EPSG code of UTM in metres, and pyogrio states only the code."""
-    stored = (geometry.metadata or {}).get(b"ARROW:extension:metadata", b"{}")
-    definition = json.loads(stored).get("crs")
-    if not isinstance(definition, dict):
+    # Serialised, because Arrow hides the metadata once any library has registered GeoArrow's types.
+    stored = pa.schema([geometry]).serialize().to_pybytes().decode(errors="ignore")
+    if not (start := re.search(r'"crs":\s*(?={)', stored)):
         return stated
+    definition, _ = json.JSONDecoder().raw_decode(stored, start.end())
     full = CRS.from_json_dict({key: value for key, value in definition.items() if key != "id"})
     units = {axis.unit_name for crs in (full, CRS(stated)) for axis in crs.axis_info[:2]}
     return stated if len(units) == 1 else full

@@ -85,6 +85,8 @@ def test_a_mixed_layer_that_starts_with_a_point(sample, shapes, tmp_path, read):
 @pytest.mark.parametrize("suffix", [".shp", ".fgb"])
 def test_utm_in_feet_is_not_taken_for_metres(sample, shapes, tmp_path, read, suffix):
     feet = f"+proj=utm +zone={EPSG % 100} +datum=WGS84 +units=us-ft"
+    # Reading Parquet registers GeoArrow's types, which changes how Arrow hands over the CRS.
+    QgsVectorLayer(str(converted(sample.footprints, tmp_path / "other.parquet"))).featureCount()
     found = read(converted(sample.footprints, tmp_path / f"a{suffix}", dstSRS=feet))
     assert iou(shapely.union_all(found), shapely.union_all(shapes)) > 0.99
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -126,7 +127,7 @@ def test_a_known_answer_gets_its_figures_and_a_report(tmp_path, as_published):
     centroids = shapely.points([(x + 24, 312) for x in (256, 384, 512)])
     assert scores["ME"] == pytest.approx(shapely.Point(512, 512).distance(centroids).mean() / 2)
     report = (tmp_path / "report.html").read_text()
-    assert "Detection, at best</td><td>100.00</td><td>100.00</td><td>66.67" in report
+    assert "Detection, at best 100.00 100.00 66.67" in re.sub(r"(<[^>]*>)+", " ", report)
     assert report.count("<img") == 6
     assert "<b>" not in report
 
