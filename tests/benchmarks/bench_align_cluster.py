@@ -50,7 +50,7 @@ def peak_bytes(process):
 
 
 if __name__ == "__main__":
-    alone, small, large = run(SMALL, 1), run(SMALL, 2), run(LARGE, 2)
+    large, small, alone = run(LARGE, 2), run(SMALL, 2), run(SMALL, 1)
     print(f"Two workers are {alone / small:.2f} times as fast as one (target 1.7).")
     print(
         f"{LARGE / SMALL:g} times the buildings take {large / small:.1f} times as long (target 11)."

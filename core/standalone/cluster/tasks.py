@@ -8,6 +8,7 @@ from concurrent import futures
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...api.align import Solution, Unite
@@ -15,6 +16,7 @@ from ...api.engine import Answer, Request
 from ...api.memory import naming_lack_of_memory
 from ...api.offsets import ControlFit
 from ...api.statuses import OPEN, PLACED
+from ...engine.allocator import return_freed_memory
 from ...engine.threads import ThreadRunner
 from ...pipeline.align.guidance import fit_controls
 from ...pipeline.align.options import Options
@@ -119,8 +121,13 @@ class _OneThread:
 
     def __init__(self) -> None:
         self._runner = _runner_of_thread(threading.get_ident())
+        self._stage: type | None = None
 
     def submit(self, request: Request[Answer]) -> Call[Answer]:
+        if type(request) is not self._stage:  # or the peaks of all stages would add up
+            self._stage = type(request)
+            pa.default_memory_pool().release_unused()
+            return_freed_memory()
         call = self._runner.submit(request)
         futures.wait([call.future])
         return call
