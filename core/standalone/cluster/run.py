@@ -30,7 +30,7 @@ from .connection import connect
 from .folder import RunFolder, check_parts_folder, file_stamps
 from .tasks import ClusterRun, Shared
 
-PART_SIZE = 50_000  # buildings, which take a worker about a gigabyte
+PART_SIZE = 50_000  # buildings, which take a worker about 1.5 GB
 _SAMPLED_PARTS = 16  # that one shift for all is found on
 _SUMMARY_SAMPLE = 200_000  # buildings that the median shift is taken from
 _CODE = Path(__file__).parents[2]
