@@ -11,14 +11,18 @@ from qgis.core import QgsMapLayer, QgsProviderRegistry, QgsVectorLayer
 from ...core.pipeline.align.record import KEY, LayerReference, RunRecord
 
 
+def safe_name(layer: QgsMapLayer) -> str | None:
+    """None where it may hold a key: Processing names a layer that it opened after its address."""
+    return None if any(sign in layer.name() for sign in "=?/@") else layer.name()
+
+
 def reference_to(layer: QgsMapLayer) -> LayerReference:
     parts = QgsProviderRegistry.instance().decodeUri(layer.providerType(), layer.source())
     path = Path(parts.get("path") or "")
     if layer.providerType() in ("gdal", "ogr") and path.is_file():
         table = parts.get("layerName") or ""
         return LayerReference(layer.id(), layer.name(), str(path.resolve()), table)
-    # Processing names a layer that it opened itself after its address.
-    name = "" if any(sign in layer.name() for sign in "=?/@") else layer.name()
+    name = safe_name(layer) or ""
     return LayerReference(layer.id() if name else "", name, "", "")
 
 

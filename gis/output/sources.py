@@ -20,6 +20,7 @@ from ...core.api.files import WriteError
 from ...core.api.output.formats import FORMATS, GEOPACKAGE
 from ...core.api.output.inputs import InputFile
 from ...core.api.output.layer_file import LayerFile
+from ..align.record import safe_name
 from .gdal_errors import raising_gdal_errors
 
 
@@ -40,7 +41,7 @@ class Inputs:
     tables: list[InputTable] = field(default_factory=list)
 
     def add_layer(self, layer: QgsMapLayer) -> None:
-        name = _safe_name(layer)
+        name = safe_name(layer) or "an input"
         for provider, uri in _sources(layer, set()):
             parts = QgsProviderRegistry.instance().decodeUri(provider, uri)
             path, table = Path(parts.get("path") or ""), parts.get("layerName")
@@ -70,11 +71,6 @@ def refuse_replacing(layer: QgsMapLayer, path: Path, table: str | None = None) -
 def _is_no_result(file: Path) -> bool:
     suffixes = [suffix for form in FORMATS for suffix in (*form.suffixes, *form.side_suffixes)]
     return file.is_file() and file.suffix.lower() not in (".html", *suffixes)
-
-
-def _safe_name(layer: QgsMapLayer) -> str:
-    """Processing names a layer that it opened itself after its address."""
-    return "an input" if any(sign in layer.name() for sign in "=?/@") else layer.name()
 
 
 def _sources(layer: QgsMapLayer, seen: set[str]) -> Iterator[tuple[str, str]]:
