@@ -153,13 +153,14 @@ def _facts(run: ClusterRun) -> dict[str, object]:
 
 def _summarise(run: ClusterRun, work: Work) -> Summary:
     """From the parts as they were written, which is also the check that none is short."""
-    parts = [pa.parquet.ParquetFile(part) for part in run.folder.parts()]
-    total = sum(part.metadata.num_rows for part in parts)
+    parts = run.folder.parts()
+    total = sum(pa.parquet.read_metadata(part).num_rows for part in parts)
     if total != pa.parquet.read_metadata(run.folder.sorted_copy).num_rows:
         raise EngineError(f"The parts do not add up; delete {run.folder.path} and run it again.")
     counts, samples = np.zeros(NO_STATUS + 1, int), []
     for part in parts:
-        table = part.read([fields.DX, fields.DY, fields.STATUS, fields.REASON])
+        with pa.parquet.ParquetFile(part) as file:  # one at a time: there may be thousands
+            table = file.read([fields.DX, fields.DY, fields.STATUS, fields.REASON])
         for tally in table[fields.STATUS].value_counts().to_pylist():
             counts[status_code(tally["values"])] += tally["counts"]
         samples.append(table.take(np.arange(0, len(table), total // _SUMMARY_SAMPLE + 1)))
