@@ -9,27 +9,24 @@ from __future__ import annotations
 
 import contextlib
 import glob
-import hashlib
-import json
-import os
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from qgis.core import QgsDataSourceUri, QgsProviderRegistry, QgsVectorLayer
+from qgis.core import QgsVectorLayer
 from qgis.PyQt.QtCore import QLockFile
 
-from ...core.api.errors import InputError
-from ...core.api.files import cannot_write
+from ...core.api.json_lines import append_line, read_lines
 from ..align.record import reference_to
 from ..output.paths import is_writable
 from ..settings import profile_folder
+from .sources import digest, source_key, table_of
 
 FORMAT = 1
 _SUFFIX = ".unsaved"
-_NAME_DIGITS = 8
+_NAME_BYTES = 4
 
 # One feature in a line: `saved` (see `recovery.fingerprint`) or `new`, and any of `deleted`,
 # `shape` (WKB in hexadecimal) and `values` (by field name).
@@ -63,7 +60,7 @@ class EditJournal:
     def start(cls, layer: QgsVectorLayer) -> EditJournal:
         stems = _stems(layer)
         stem = next((one for one in stems if is_writable(one.parent)), stems[-1])
-        return cls(stem.with_name(f"{stem.name}-{secrets.token_hex(_NAME_DIGITS // 2)}{_SUFFIX}"))
+        return cls(stem.with_name(f"{stem.name}-{secrets.token_hex(_NAME_BYTES)}{_SUFFIX}"))
 
     @classmethod
     def abandoned(cls, layer: QgsVectorLayer) -> Iterator[EditJournal]:
@@ -78,22 +75,17 @@ class EditJournal:
                 yield journal
 
     def append(self, step: Step) -> None:
-        line = json.dumps({"format": FORMAT, **vars(step)})
-        try:
-            if not self._lock.isLocked():
+        if not self._lock.isLocked():
+            with contextlib.suppress(OSError):  # writing the line then names the cause
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-                self._lock.tryLock(0)
-            with self.path.open("a", encoding="ascii") as stream:
-                stream.write(f"\n{line}")  # so that a line that was cut short spoils no other
-                stream.flush()
-                os.fsync(stream.fileno())
-        except OSError as error:
-            raise cannot_write(self.path, error) from error
+            self._lock.tryLock(0)
+        append_line(self.path, FORMAT, vars(step))
 
     def steps(self) -> list[Step]:
         """The undo stack as it last stood."""
         stack: list[Step] = []
-        for step in self._lines():
+        for line in read_lines(self.path, FORMAT):
+            step = Step(line["index"], line["title"], line["entries"])
             replaced = [one for one in stack if one.index >= step.index]
             del stack[len(stack) - len(replaced) :]
             merged = Step(step.index, step.title)
@@ -116,39 +108,8 @@ class EditJournal:
     def release(self) -> None:
         self._lock.unlock()
 
-    def _lines(self) -> Iterator[Step]:
-        for line in self.path.read_bytes().splitlines():
-            try:
-                stored = json.loads(line)
-            except ValueError:  # the crash came while it was being written
-                continue
-            if stored["format"] > FORMAT:
-                raise InputError(f"{self.path} was made by a newer RoofPin; update the plugin.")
-            yield Step(stored["index"], stored["title"], stored["entries"])
-
-
-def source_key(layer: QgsVectorLayer) -> str:
-    """The same for every layer on the same file and table, or the same table of a database."""
-    return _digest(reference_to(layer).path, _table(layer))
-
 
 def _stems(layer: QgsVectorLayer) -> list[Path]:
     """How the names of a layer's journals begin, in the order in which those places are tried."""
     in_profile, file = profile_folder() / "unsaved" / source_key(layer), reference_to(layer).path
-    return [Path(f"{file}.{_digest(_table(layer))}"), in_profile] if file else [in_profile]
-
-
-def _table(layer: QgsVectorLayer) -> str:
-    reference = reference_to(layer)
-    if not reference.path:
-        uri = QgsDataSourceUri(layer.source())
-        parts = (uri.service(), uri.host(), uri.port(), uri.database(), uri.schema(), uri.table())
-        return "/".join(parts) if uri.table() else layer.source()
-    if layer.storageType() not in ("GPKG", "SQLite") or reference.table:
-        return reference.table if layer.storageType() in ("GPKG", "SQLite") else ""
-    tables = QgsProviderRegistry.instance().querySublayers(layer.source())
-    return tables[0].name() if tables else ""
-
-
-def _digest(*texts: str) -> str:
-    return hashlib.sha256("\n".join(texts).encode()).hexdigest()[:_NAME_DIGITS]
+    return [Path(f"{file}.{digest(table_of(layer))}"), in_profile] if file else [in_profile]

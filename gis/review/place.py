@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from qgis.core import QgsVectorLayer
 
 from ..settings import Setting
-from .journal import source_key
+from .sources import source_key
 
 
 @dataclass
