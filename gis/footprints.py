@@ -36,7 +36,7 @@ from ..core.pipeline.reading import Reading
 from ..core.pipeline.wkb import FACETED, Z, straightened
 from ..core.pipeline.work import Work
 from .align import schema
-from .align.originals import NEEDED, Originals
+from .align.originals import NEEDED, Examined, Originals
 from .engine import engine_work
 from .vector_layers import Holding, checked_batches, refuse_without_polygons
 
@@ -137,6 +137,14 @@ class Footprints:
         """The chosen features, whole."""
         return self._batches(self._chosen_features(QgsFeatureRequest()), engine_work(feedback))
 
+    def examined(self, work: Work) -> Iterator[Examined]:
+        """Those of a result, with what was found out about them. Reading them is all of `work`."""
+        features, done = self._chosen_features(QgsFeatureRequest()), 0
+        for examined in self.originals.noticing(batched(features, work)):
+            done += len(examined.features)
+            work.advance(min(done / self.count, 1))
+            yield examined
+
     def read(self, crs: QgsCoordinateReferenceSystem, work: Work) -> Reading:
         return self._read(self._chosen_features(self._slim(QgsFeatureRequest())), crs, work)
 
@@ -161,7 +169,7 @@ class Footprints:
         batches = batched(features, work)
         if not fields.is_result(self.fields.names()):
             return batches
-        return (batch for batch, _ in self.originals.noticing(batches))
+        return (examined.features for examined in self.originals.noticing(batches))
 
     def _chosen_features(self, request: QgsFeatureRequest) -> Iterator[QgsFeature]:
         if self.chosen is not None:

@@ -62,10 +62,14 @@ class Work:
 
     def stage(self, text: str, start: float, end: float) -> Work:
         """Announce a part of this work, which lies between two shares of it."""
-        part = replace(self, start=self._overall(start), end=self._overall(end))
+        part = self.part(start, end)
         self.reporter.show_stage(text)
         part.advance(0)
         return part
+
+    def part(self, start: float, end: float) -> Work:
+        """As `stage`, but unannounced."""
+        return replace(self, start=self._overall(start), end=self._overall(end))
 
     def advance(self, share: float) -> None:
         """Report the share of this work that is done, and stop here if it was cancelled."""

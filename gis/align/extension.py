@@ -20,16 +20,18 @@ from ...core.api import fields
 from ...core.api.errors import InputError, OutputError
 from ...core.api.statuses import OPEN, PLACED, SURE, Status
 from ...core.pipeline.align.summary import Summary
+from ..engine import engine_work
 from ..export.apply import refuse_mismatch
 from ..export.matching import Matcher, Member, read_members
 from ..export.walls import joined_to, neighbours_by_wall
 from ..footprints import Footprints
 from ..ground import corner_of
 from ..output import Sink
-from ..review.edits import as_type_of, close_idle_readers, refuse_read_only
+from ..review.edits import as_type, refuse_read_only
 from ..review.keeper import Keeper
 from ..review.layers import original_of
 from ..review.migration import migrate
+from ..review.readers import close_readers
 from .originals import Originals
 from .record import record_of
 from .run import LayerAlignment
@@ -74,14 +76,14 @@ class Extension:
         taken = {at: provider.uniqueValues(at) for at in keys}
         for given in self._features:
             feature, values = QgsFeature(provider.fields()), given.attributeMap()
-            feature.setGeometry(as_type_of(layer, given.geometry()))
+            feature.setGeometry(as_type(layer.wkbType(), given.geometry()))
             for at, name in enumerate(provider.fields().names()):
                 # An added building may have got this key. `rp_src_id` still holds it.
                 if name in values and not (at in keys and values[name] in taken[at]):
                     feature.setAttribute(at, values[name])
             features.append(feature)
         features.sort(key=lambda feature: not all(feature.attribute(at) for at in keys))
-        close_idle_readers(layer)
+        close_readers(layer)
         if not provider.addFeatures(features)[0]:
             raise OutputError(f"{layer.name()} refused the buildings ({provider.lastError()}).")
         layer.updateExtents()
@@ -91,8 +93,9 @@ class Extension:
 
     def _missing(self, chosen: Sequence[int] | None, feedback: QgsFeedback) -> list[int]:
         """The ids of the chosen features of the original, or of all, that the result lacks."""
-        self._members = read_members(self._result.batches(feedback), self._result.originals)
-        matcher = Matcher(self._original, self._keyed, self._result, feedback)
+        work = engine_work(feedback)
+        self._members = read_members(self._result.examined(work), self._result.originals)
+        matcher = Matcher(self._original, self._keyed, self._result, work)
         matcher.match(self._members)
         lacking = [
             fid for fid, feature in matcher.unclaimed.items() if feature.geometry().area() > 0
@@ -112,7 +115,7 @@ class Extension:
         yield Sink(add, self._source)
         if self._keeps_walls:
             originals = Originals(sink_fields, self._result.crs, self._result.context)
-            self._mend_terraces(read_members([self._features], originals))
+            self._mend_terraces(read_members(originals.noticing([self._features]), originals))
 
     def _mend_terraces(self, new: list[Member]) -> None:
         """The rest of a terrace that an earlier district cut goes where its first part is."""
@@ -126,9 +129,8 @@ class Extension:
             agrees = np.hypot(*move) < _AGREEING_METRES and first.status in (*SURE, *PLACED)
             for part in joined_to([member], waiting):
                 waiting.remove(part)
-                shape = part.shape
-                shape.translate(*shift)
-                part.feature.setGeometry(shape)
+                part.shape.translate(*shift)
+                part.feature.setGeometry(part.shape)
                 part.feature[fields.DX], part.feature[fields.DY] = first.offset
                 if not agrees:
                     part.feature[fields.STATUS] = Status.REVIEW.value

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from qgis.core import (
 )
 
 from ...core.api import fields
-from ...core.api.statuses import STATUSES, Status, status_code
+from ...core.api.statuses import NO_STATUS, STATUSES, Status, status_code
 from ...core.pipeline.align import originals
 from ...core.pipeline.align.originals import EditFinder, Findings, Stored, edited_values
 from ...core.pipeline.align.signatures import CENTRE, Signatures, differences, signatures_of
@@ -28,6 +28,17 @@ from ..ground import corner_of, ground_of
 
 # What a request must fetch for `Originals` to work on its features.
 NEEDED = (fields.DX, fields.DY, fields.STATUS, fields.SOURCE_ID, fields.ORIGINAL)
+
+_PLAIN_VALUES = {str, int, float}
+
+
+class Examined(NamedTuple):
+    """Some features of a result, with their stored originals and the signatures of those."""
+
+    features: list[QgsFeature]
+    found: Findings
+    stored: list[Stored]
+    then: Signatures
 
 
 class Originals:
@@ -55,8 +66,8 @@ class Originals:
         if name not in self._index:
             return [None] * len(features)
         index = self._index[name]
-        values = (feature.attribute(index) for feature in features)
-        return [value if isinstance(value, (str, int, float)) else None for value in values]
+        values = [feature[index] for feature in features]  # thrice as quick as `attribute`
+        return [value if type(value) in _PLAIN_VALUES else None for value in values]
 
     def offsets(self, features: Sequence[QgsFeature]) -> NDArray[np.float64]:
         """(n, 2) metres."""
@@ -79,46 +90,64 @@ class Originals:
 
     def signatures(self, features: Sequence[QgsFeature]) -> tuple[Signatures, Signatures]:
         """Of the outlines as they are, and of the stored originals."""
-        now = signatures(feature.geometry() for feature in features)
-        stored = list(map(self._stored, self.column(features, fields.ORIGINAL)))
-        return now, originals.plausible(originals.signatures_in(stored), now)
+        _, now, then = self._compared(features, self.column(features, fields.ORIGINAL))
+        return now, then
 
     def outlines(self, features: Sequence[QgsFeature]) -> list[QgsGeometry | None]:
         """The originals. None for an added building, and for a reshaped one in a Shapefile that
         had room only for the original's signature."""
-        (now, then), offsets = self.signatures(features), self.offsets(features)
+        stored, now, then = self._compared(features, self.column(features, fields.ORIGINAL))
+        status, offsets = self._status(features), self.offsets(features)
         _, reshaped = differences(now, then, offsets, self.ground)
-        columns = (self.column(features, name) for name in (fields.ORIGINAL, fields.STATUS))
+        as_recorded = Findings(now, status, offsets, np.zeros_like(reshaped), reshaped)
+        return self.outlines_in(Examined(list(features), as_recorded, stored, then))
+
+    def outlines_in(self, examined: Examined) -> list[QgsGeometry | None]:
+        """As `outlines`, without reading anything twice."""
+        features, found, stored, then = examined
+        now, offsets = found.signatures, found.offsets
+        is_new = (found.has(Status.ADDED) | (found.status == NO_STATUS)).tolist()
+        is_stored = np.isfinite(then[:, 0]).tolist()
         outlines: list[QgsGeometry | None] = []
-        for row, (feature, text, status) in enumerate(zip(features, *columns)):
-            shape, wkb = QgsGeometry(feature.geometry()), self._stored(text).wkb
-            if status in (None, Status.ADDED) or (reshaped[row] and not wkb):
+        for row, (feature, (_, wkb, _)) in enumerate(zip(features, stored)):
+            if is_new[row] or (not wkb and found.reshaped[row]):
                 shape = None
-            elif np.isfinite(then[row, 0]) and wkb:
+            elif is_stored[row] and wkb:
                 shape = from_wkb(wkb)
-            elif np.isfinite(then[row, 0] + now[row, 0]):
-                shape.translate(*(then - now)[row, CENTRE])
-            elif offsets[row].any() and not shape.isEmpty():
-                shape.translate(*self.ground.to_units(*corner_of(shape), *-offsets[row]))
+            else:
+                shape = feature.geometry()
+                if np.isfinite(then[row, 0] + now[row, 0]):
+                    shape.translate(*(then[row] - now[row])[CENTRE])
+                elif offsets[row].any() and not shape.isEmpty():
+                    shape.translate(*self.ground.to_units(*corner_of(shape), *-offsets[row]))
             outlines.append(shape)
         return outlines
 
-    def noticing(
-        self, batches: Iterable[list[QgsFeature]]
-    ) -> Iterator[tuple[list[QgsFeature], Findings]]:
+    def noticing(self, batches: Iterable[list[QgsFeature]]) -> Iterator[Examined]:
         """The same features, with fields that tell of edits that were made without RoofPin."""
         finder = EditFinder(self.ground)
         for batch in batches:
-            identities = (self.column(batch, name) for name in (fields.SOURCE_ID, fields.ORIGINAL))
-            status = np.array(list(map(status_code, self.column(batch, fields.STATUS))), np.uint8)
+            keys, texts = (self.column(batch, name) for name in (fields.SOURCE_ID, fields.ORIGINAL))
+            stored, now, then = self._compared(batch, texts)
             found = finder.examine(
-                *self.signatures(batch), list(zip(*identities)), status, self.offsets(batch)
+                now, then, list(zip(keys, texts)), self._status(batch), self.offsets(batch)
             )
             for row in np.flatnonzero(found.edited).tolist():
                 values = edited_values(STATUSES[found.status[row]], found.offsets[row])
                 for name in values.keys() & self._index.keys():
                     batch[row].setAttribute(self._index[name], values[name])
-            yield batch, found
+            then[found.edited & found.has(Status.ADDED)] = np.nan  # it was another's
+            yield Examined(batch, found, stored, then)
+
+    def _status(self, features: Sequence[QgsFeature]) -> NDArray[np.uint8]:
+        return np.array(list(map(status_code, self.column(features, fields.STATUS))), np.uint8)
+
+    def _compared(
+        self, features: Sequence[QgsFeature], texts: Sequence[object]
+    ) -> tuple[list[Stored], Signatures, Signatures]:
+        """What `rp_orig` holds, and the signatures of the outlines as they are and as they were."""
+        now, stored = signatures(one.geometry() for one in features), list(map(self._stored, texts))
+        return stored, now, originals.plausible(originals.signatures_in(stored), now)
 
     def _stored(self, text: object) -> Stored:
         """In the layer's CRS, which is another if the result was reprojected."""

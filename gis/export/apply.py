@@ -14,25 +14,26 @@ from qgis.core import (
 from ...core.api import fields
 from ...core.api.errors import InputError
 from ...core.api.statuses import Status
-from ...core.pipeline.align.signatures import digests_of
-from ..align.originals import signatures
+from ...core.pipeline.work import Work
 from ..align.record import record_of
 from ..align.schema import new_field
+from ..engine import engine_work
 from ..footprints import Footprints
 from ..output.crs import full_wkt, same_crs
 from ..review.edits import (
     Change,
-    as_type_of,
-    close_idle_readers,
+    as_type,
     covers_most_of,
     ensure,
-    features_by_id,
+    paced,
     refuse_read_only,
     undo_step,
     write_changes,
 )
 from ..review.keeper import Keeper
+from ..review.readers import close_readers
 from .choice import Choice, chosen
+from .lacking import lacking_buildings
 from .matching import Match, Matcher, Member, read_members, spatial_index
 from .plan import ApplyPlan, ForGone, GonePolicy
 from .walls import beside_strangers, joined_to
@@ -59,7 +60,8 @@ class Application:
         self._flag = self._flag_value() if self._gone.action is ForGone.FLAG else None
         self._keys = [original.fields().at(at).name() for at in original.primaryKeyAttributes()]
         self._result_keys = [result.fields().at(at).name() for at in result.primaryKeyAttributes()]
-        self._holds_parts = QgsWkbTypes.isMultiType(original.wkbType()) or not original.wkbType()
+        self._type = original.wkbType()
+        self._holds_parts = QgsWkbTypes.isMultiType(self._type) or not self._type
         record = record_of(result)
         self._keeps_walls = record is None or record.options.keep_walls
         self._unfiltered = None
@@ -69,10 +71,13 @@ class Application:
             self._unfiltered = Footprints(whole, context)
 
     def plan(self, feedback: QgsFeedback | None = None) -> ApplyPlan:
-        members = read_members(self._result.batches(feedback), self._result.originals)
+        work = engine_work(feedback)
+        reading = work.stage("Reading the result", 0, 0.5)
+        members = read_members(self._result.examined(reading), self._result.originals)
         features = chosen(self._choice, [member.feature for member in members], self._result.fields)
         wanted = {feature.id() for feature in features}
-        matcher = Matcher(self._original, bool(self._keys), self._result, feedback)
+        matching = work.stage("Matching features", 0.5, 0.9)
+        matcher = Matcher(self._original, bool(self._keys), self._result, matching)
         matches = matcher.match(members)
         parents = {m.key: m for m in members if m.key is not None and m.status is not Status.ADDED}
         plan, refused, merged = ApplyPlan(for_gone=self._gone.action), [], []
@@ -102,38 +107,42 @@ class Application:
                 refused.append(member)
 
         if self._unfiltered is not None:
-            matcher = Matcher(self._unfiltered, bool(self._keys), self._result, feedback)
+            matcher = Matcher(self._unfiltered, bool(self._keys), self._result, matching)
             matcher.match(members)
-        plan.strangers = len(matcher.unclaimed)
+        plan.lacking = lacking_buildings(matcher, matches)
         self._hold_back(plan, refused, _survivors(merged, members), matches, matcher)
+        plan.edits = self._edits(plan, work.stage("Preparing the changes", 0.9, 1))
         return plan
 
-    def apply(self, plan: ApplyPlan) -> None:
-        """One undo step in the original's edit buffer. Saving is left to the analyst."""
-        layer, flags = self._layer, plan.for_gone is ForGone.FLAG
+    def apply(self, plan: ApplyPlan, feedback: QgsFeedback | None = None) -> None:
+        """One undo step in the original's edit buffer, or none if it is cancelled. Saving is left
+        to the analyst."""
         if plan.is_empty:
             return
-        targets = [*plan.moves.values(), *plan.merged.values(), *plan.gone.values()]
-        found = features_by_id(layer, (target.id() for target in targets))
-        for target in targets:
-            now = found.get(target.id())
-            if now is None or now.geometry().asWkb() != target.geometry().asWkb():
-                raise InputError(f"{layer.name()} changed while it was being checked; apply again.")
+        layer, work = self._layer, engine_work(feedback)
+        needs_field = plan.for_gone is ForGone.FLAG and bool(plan.gone)
+        with undo_step(layer, f"Update {len(plan.edits):,} buildings"):
+            if needs_field and layer.fields().lookupField(self._gone.field) < 0:
+                ensure(layer.addAttribute(new_field(self._gone.field, str)), layer)
+            write_changes(layer, plan.edits, work.part(0, 0.7))
+        self._remember([*plan.moves, *plan.inserts])
+
+    def _edits(self, plan: ApplyPlan, work: Work) -> list[Change]:
+        flags = plan.for_gone is ForGone.FLAG
         flag = {self._gone.field: self._flag} if flags else {}
-        changes = [
-            *(Change(t.id(), {}, as_type_of(layer, m.shape)) for m, t in plan.moves.items()),
+        moves = paced(plan.moves.items(), len(plan.moves), work)
+        return [
+            *(Change(t.id(), {}, as_type(self._type, m.shape), was=t.geometry()) for m, t in moves),
             *(
-                Change(None, values, as_type_of(layer, m.shape))
+                Change(None, values, as_type(self._type, m.shape))
                 for m, values in plan.inserts.items()
             ),
-            *(Change(target.id(), deletes=True) for target in plan.merged.values()),
-            *(Change(target.id(), flag, deletes=not flags) for target in plan.gone.values()),
+            *(Change(t.id(), deletes=True, was=t.geometry()) for t in plan.merged.values()),
+            *(
+                Change(t.id(), flag, deletes=not flags, was=t.geometry())
+                for t in plan.gone.values()
+            ),
         ]
-        with undo_step(layer, f"Update {len(changes):,} buildings"):
-            if flags and plan.gone and layer.fields().lookupField(self._gone.field) < 0:
-                ensure(layer.addAttribute(new_field(self._gone.field, str)), layer)
-            write_changes(layer, changes)
-        self._remember([*plan.moves, *plan.inserts])
 
     def _hold_back(
         self,
@@ -206,10 +215,8 @@ class Application:
         if index < 0 or layer.readOnly():
             return
         texts = {
-            member.id: " ".join(
-                list(dict.fromkeys([digest, *member.applied]))[:_REMEMBERED_OUTLINES]
-            )
-            for member, digest in zip(members, digests_of(signatures(m.shape for m in members)))
+            one.id: " ".join(list(dict.fromkeys([one.digest, *one.applied]))[:_REMEMBERED_OUTLINES])
+            for one in members
         }
         buffer = layer.editBuffer()
         unsaved = [fid for fid in texts if buffer is not None and buffer.isFeatureAdded(fid)]
@@ -217,7 +224,7 @@ class Application:
             Keeper.of(layer).write(
                 "Apply", [Change(i, {fields.APPLIED: texts.pop(i)}) for i in unsaved]
             )
-        close_idle_readers(layer)
+        close_readers(layer)
         layer.dataProvider().changeAttributeValues({i: {index: text} for i, text in texts.items()})
 
 

@@ -7,12 +7,11 @@ import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from qgis.core import (
     QgsFeature,
-    QgsFeedback,
     QgsGeometry,
     QgsRectangle,
     QgsSpatialIndex,
@@ -20,23 +19,25 @@ from qgis.core import (
 )
 
 from ...core.api import fields
-from ...core.api.statuses import STATUSES, Status, status_code
-from ...core.pipeline.align.signatures import BOUNDS, alike, differences, digests_of
-from ..align.originals import Originals, signatures
-from ..engine import check_cancelled
+from ...core.api.statuses import NO_STATUS, STATUSES, Status
+from ...core.pipeline.align.signatures import BOUNDS, alike, digests_of
+from ...core.pipeline.work import Work
+from ..align.originals import Examined, Originals, signatures
 from ..footprints import Footprints
+from ..review.edits import paced
 
 # Metres by which a shape may differ and still be the same: the error of undoing an offset.
 _SAME, _SAME_PER_METRE = 0.002, 0.0005
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Member:
     """One building of the result.
 
     Attributes:
         before: its original outline, if it has one that is known in full.
         signature: that of the original outline; NaN if there is none.
+        digest: names its present outline.
         applied: digests of the outlines that Apply has given it.
         unit: a metre in the layer's CRS.
     """
@@ -47,58 +48,54 @@ class Member:
     reshaped: bool
     before: QgsGeometry | None
     signature: np.ndarray
+    digest: str
     applied: list[str]
     unit: float
 
-    @property
-    def id(self) -> int:
-        return self.feature.id()
-
-    @property
-    def shape(self) -> QgsGeometry:
-        return self.feature.geometry()
-
-    @property
-    def key(self) -> str | None:
-        value = self.feature[fields.SOURCE_ID]
-        return str(value) if isinstance(value, (int, float, str)) else None
+    def __post_init__(self) -> None:
+        self.id: int = self.feature.id()
+        self.shape: QgsGeometry = self.feature.geometry()
+        source_id = self.feature[fields.SOURCE_ID]
+        self.key = str(source_id) if isinstance(source_id, (int, float, str)) else None
 
     def is_like(self, one: QgsGeometry, other: QgsGeometry) -> bool:
         """Formats differ in where a ring starts and which way it runs, so neither counts."""
         if one.asWkb() == other.asWkb():
             return True
-        if not one.boundingBox().intersects(other.boundingBox()):
-            return False
         tolerance = (_SAME + _SAME_PER_METRE * math.hypot(*self.offset)) * self.unit
+        if not one.boundingBox().buffered(tolerance).contains(other.boundingBox()):
+            return False
         return 0 <= one.hausdorffDistance(other) <= tolerance and _zm(one) == _zm(other)
 
 
-def read_members(batches: Iterable[list[QgsFeature]], originals: Originals) -> list[Member]:
+def read_members(batches: Iterable[Examined], originals: Originals) -> list[Member]:
     """Those that have an outline and a status."""
     members = []
     for batch in batches:
-        (now, then), offsets = originals.signatures(batch), originals.offsets(batch)
-        _, reshaped = differences(now, then, offsets, originals.ground)
-        outlines, applied = originals.outlines(batch), originals.column(batch, fields.APPLIED)
-        for row, code in enumerate(map(status_code, originals.column(batch, fields.STATUS))):
-            if np.isfinite(now[row, 0]) and code < len(STATUSES) and code != Status.SKIPPED.code:
-                members.append(
-                    Member(
-                        batch[row],
-                        STATUSES[code],
-                        tuple(offsets[row].tolist()),
-                        bool(reshaped[row]),
-                        outlines[row],
-                        then[row],
-                        (applied[row] or "").split(),
-                        math.hypot(*originals.ground.to_units(now[row, 0], now[row, 1], 1, 0)),
-                    )
-                )
+        found, outlines = batch.found, originals.outlines_in(batch)
+        is_usable = np.isfinite(found.signatures[:, 0]) & (found.status != NO_STATUS)
+        applied = originals.column(batch.features, fields.APPLIED)
+        codes, offsets = found.status.tolist(), found.offsets.tolist()
+        (west, south), digests = found.signatures[:, :2].T.tolist(), digests_of(found.signatures)
+        reshaped = (found.reshaped & np.isfinite(batch.then[:, 0])).tolist()
+        members += [
+            Member(
+                batch.features[row],
+                STATUSES[codes[row]],
+                tuple(offsets[row]),
+                reshaped[row],
+                outlines[row],
+                batch.then[row],
+                digests[row],
+                (applied[row] or "").split(),
+                math.hypot(*originals.ground.to_units(west[row], south[row], 1, 0)),
+            )
+            for row in np.flatnonzero(is_usable & ~found.has(Status.SKIPPED)).tolist()
+        ]
     return members
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(NamedTuple):
     """
     Attributes:
         target: the member's feature in the original layer, if it is found.
@@ -114,11 +111,12 @@ class Match:
 class Matcher:
     """Each feature of the original layer goes to one member at most."""
 
-    def __init__(
-        self, original: Footprints, keyed: bool, result: Footprints, feedback: QgsFeedback | None
-    ) -> None:
-        self._feedback, self._ground = feedback, result.originals.ground
-        self._features = {f.id(): f for batch in original.batches(feedback) for f in batch}
+    def __init__(self, original: Footprints, keyed: bool, result: Footprints, work: Work) -> None:
+        self._work, self._ground = work, result.originals.ground
+        self._features: dict[int, QgsFeature] = {}
+        for batch in original.batches(None):
+            work.check()
+            self._features.update((feature.id(), feature) for feature in batch)
         self.unclaimed = dict(self._features)
         self.by_key = {str(original.source_id(f)): f for f in self._features.values() if keyed}
         self._keyed = keyed
@@ -126,8 +124,8 @@ class Matcher:
 
     def match(self, members: Iterable[Member]) -> dict[Member, Match]:
         matches = {}
-        for member in sorted(members, key=lambda member: member.status is Status.ADDED):
-            check_cancelled(self._feedback)
+        added_last = sorted(members, key=lambda member: member.status is Status.ADDED)
+        for member in paced(added_last, len(added_last), self._work):
             match = matches[member] = self._match(member)
             if match.target is not None:
                 self.unclaimed.pop(match.target.id(), None)

@@ -10,6 +10,7 @@ from qgis.core import QgsFeature
 
 from ...core.api.statuses import Status
 from ...core.api.words import STATUS_WORDS
+from ..review.edits import Change
 from .matching import Member
 
 
@@ -41,7 +42,8 @@ class ApplyPlan:
         held: they stay because they were split from, merged with or joined to one of those.
         cut_off: they stay because their terrace is not all in the result.
         left: by status, the buildings that were not chosen.
-        strangers: how many features of the original the result lacks.
+        lacking: the buildings of the original that the result lacks.
+        edits: all that is to be written to the original.
     """
 
     moves: dict[Member, QgsFeature] = field(default_factory=dict)
@@ -53,7 +55,8 @@ class ApplyPlan:
     cut_off: list[int] = field(default_factory=list)
     left: collections.Counter[Status] = field(default_factory=collections.Counter)
     in_place: int = 0
-    strangers: int = 0
+    lacking: list[QgsFeature] = field(default_factory=list)
+    edits: list[Change] = field(default_factory=list)
     for_gone: ForGone = ForGone.LEAVE
 
     @property
@@ -88,7 +91,7 @@ class ApplyPlan:
                 "joined to those": len(self.held),
                 "whose terrace is not all in the result": len(self.cut_off),
                 "in place already": self.in_place,
-                "not in the result": self.strangers,
+                "that the result lacks": len(self.lacking),
             }
         )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from typing import Callable
 
@@ -11,7 +10,7 @@ from qgis.core import QgsFeature, QgsGeometry
 
 from ...core.api import fields
 from ...core.api.errors import InputError
-from ...core.api.statuses import DECIDED, PLACED, REASONS, STATUSES, How, Status
+from ...core.api.statuses import DECIDED, OPEN, PLACED, REASONS, STATUSES, How, Status
 from ...core.pipeline.ground import Ground
 from ..ground import corner_of
 from .edits import Change
@@ -26,6 +25,11 @@ TITLES = {
     Status.CANT_TELL: "Can't tell",
 }
 _TAKEN_BACK = (Status.REJECTED, Status.GONE)  # these return to the original outline
+# By code, what the fields hold.
+_STATUS_VALUES = np.array([status.value for status in STATUSES], object)
+_REASON_VALUES = np.array([reason.value or None for reason in REASONS], object)
+
+Columns = dict[str, list[object]]  # by the field's name
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,19 @@ def decided(states: States, status: Status, offset: np.ndarray | None = None) ->
     )
 
 
+def is_mere_verdict(edit: Edit, old: States) -> bool:
+    """Whether it leaves every building where and as Align has it, and only judges that."""
+    stays = np.array_equal(edit.states.offsets, old.offsets) and not edit.shapes
+    return stays and bool(old.has(*OPEN).all() and not edit.states.has(*_TAKEN_BACK).any())
+
+
+def verdicts_for(edit: Edit, old: States, ids: list[int]) -> list[Change]:
+    """For a mere verdict, which may be on a whole city: only the fields that differ."""
+    before, columns = _columns(old), _columns(edit.states)
+    columns = {name: column for name, column in columns.items() if column != before[name]}
+    return [Change(fid, values) for fid, values in zip(ids, _field_values(edit, columns))]
+
+
 def changes_for(
     edit: Edit,
     old: States,
@@ -90,7 +107,7 @@ def changes_for(
     ground: Ground,
 ) -> list[Change]:
     """`old` and `features` go with the edit's rows."""
-    new, record = edit.states, stamp(edit.how)
+    new = edit.states
     shapes = _translated(features, new.offsets - old.offsets, new.offsets, ground)
     taken_back = new.has(*_TAKEN_BACK)
     deleted = taken_back & old.has(Status.ADDED)
@@ -102,17 +119,12 @@ def changes_for(
                 "add the original layer to the project first."
             )
         shapes[at] = original or shapes[at]
-
-    by_a_person = (new.has(*DECIDED) | new.marked_wrong).tolist()
-    changes = []
-    for at, (row, values) in enumerate(zip(edit.rows.tolist(), _field_values(new))):
-        if at < edit.own:
-            values.update(record if by_a_person[at] else NO_STAMP)
-        values.update(edit.values.get(row, {}))
-        changes.append(
-            Change(features[at].id(), values, edit.shapes.get(row, shapes[at]), deleted[at])
+    return [
+        Change(features[at].id(), values, edit.shapes.get(row, shapes[at]), deleted[at])
+        for at, (row, values) in enumerate(
+            zip(edit.rows.tolist(), _field_values(edit, _columns(new)))
         )
-    return changes
+    ]
 
 
 def _translated(
@@ -131,13 +143,25 @@ def _translated(
     return shapes
 
 
-def _field_values(states: States) -> list[dict[str, object]]:
-    columns = {
+def _field_values(edit: Edit, columns: Columns) -> list[dict[str, object]]:
+    """For each of the edit's rows, its part of `columns` and the record of the decision."""
+    by_a_person = (edit.states.has(*DECIDED) | edit.states.marked_wrong).tolist()
+    record, every = stamp(edit.how), []
+    for at, row in enumerate(edit.rows.tolist()):
+        values = {name: column[at] for name, column in columns.items()}
+        if at < edit.own:
+            values.update(record if by_a_person[at] else NO_STAMP)
+        values.update(edit.values.get(row, {}))
+        every.append(values)
+    return every
+
+
+def _columns(states: States) -> Columns:
+    return {
         fields.DX: states.offsets[:, 0].tolist(),
         fields.DY: states.offsets[:, 1].tolist(),
         fields.CONFIDENCE: states.confidence.tolist(),
-        fields.FIT: [None if math.isnan(fit) else fit for fit in states.fit.tolist()],
-        fields.STATUS: [STATUSES[code].value for code in states.status.tolist()],
-        fields.REASON: [REASONS[code].value or None for code in states.reason.tolist()],
+        fields.FIT: np.where(np.isnan(states.fit), np.array(None), states.fit).tolist(),
+        fields.STATUS: _STATUS_VALUES[states.status].tolist(),
+        fields.REASON: _REASON_VALUES[states.reason].tolist(),
     }
-    return [dict(zip(columns, values)) for values in zip(*columns.values())]

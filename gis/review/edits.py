@@ -5,9 +5,11 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from qgis.core import (
     NULL,
+    Qgis,
     QgsFeature,
     QgsFeatureRequest,
     QgsGeometry,
@@ -17,18 +19,27 @@ from qgis.core import (
 )
 
 from ...core.api.errors import InputError, RoofPinError
+from ...core.pipeline.work import Work
+from .readers import close_readers
 
+Item = TypeVar("Item")
+_READING_SHARE = 0.25  # of the time that writing takes
+_PACE = 1000  # features between two looks at Cancel
 _FEW_IDS, _SCAN_GAIN = 1000, 4  # reading a whole layer is that many times as fast, a feature
 
 
 @dataclass
 class Change:
-    """What becomes of one feature, or without an `id`, a new one. `values` go by field name."""
+    """What becomes of one feature, or without an `id`, a new one. `values` go by field name.
+
+    If the feature's outline is no longer what it `was`, the change is refused.
+    """
 
     id: int | None
     values: dict[str, object] = field(default_factory=dict)
     shape: QgsGeometry | None = None
     deletes: bool = False
+    was: QgsGeometry | None = None
 
 
 def refuse_read_only(layer: QgsVectorLayer) -> None:
@@ -39,19 +50,11 @@ def refuse_read_only(layer: QgsVectorLayer) -> None:
         raise InputError(f"{layer.name()} is read-only; get the right to change it, or use a copy.")
 
 
-def close_idle_readers(layer: QgsVectorLayer) -> None:
-    """Before a GeoPackage is first written. That puts it into WAL mode, in which the lock-free
-    readers that QGIS keeps can no longer read it: each would log an SQLite error as it closes."""
-    in_use = layer.isEditable() or layer.dataProvider().transaction() is not None
-    if layer.storageType() == "GPKG" and not in_use:
-        layer.dataProvider().reloadData()
-
-
 @contextlib.contextmanager
 def undo_step(layer: QgsVectorLayer, title: str) -> Iterator[None]:
     """The edits in the block are one step on the undo stack, or none if it fails."""
     refuse_read_only(layer)
-    close_idle_readers(layer)
+    close_readers(layer)
     ensure(layer.isEditable() or layer.startEditing(), layer)
     layer.beginEditCommand(title)
     try:
@@ -76,38 +79,58 @@ def save_edits(layer: QgsVectorLayer) -> None:
         )
 
 
+def paced(items: Iterable[Item], count: int, work: Work | None) -> Iterator[Item]:
+    """The same `count` items, with progress on the way, and an end if the work is cancelled."""
+    for done, item in enumerate(items):
+        if work is not None and not done % _PACE:
+            work.advance(min(done / count, 1))
+        yield item
+
+
 def features_by_id(
-    source: QgsVectorLayer | QgsVectorDataProvider, ids: Iterable[int]
+    source: QgsVectorLayer | QgsVectorDataProvider, ids: Iterable[int], work: Work | None = None
 ) -> dict[int, QgsFeature]:
-    """Those that exist."""
+    """Those that exist. Ask once for many: each request copies the layer's unsaved edits."""
     wanted, request = set(ids), QgsFeatureRequest()
-    if len(wanted) < _FEW_IDS or len(wanted) * _SCAN_GAIN < source.featureCount():
+    if not wanted:
+        return {}
+    count = source.featureCount() if len(wanted) >= _FEW_IDS else -1
+    if not 0 < count <= len(wanted) * _SCAN_GAIN:
         request.setFilterFids(list(wanted))
-    return {one.id(): one for one in source.getFeatures(request) if one.id() in wanted}
+        count = len(wanted)
+    with contextlib.closing(source.getFeatures(request)) as features:
+        return {fid: one for one in paced(features, count, work) if (fid := one.id()) in wanted}
 
 
-def write_changes(layer: QgsVectorLayer, changes: Sequence[Change]) -> list[int]:
+def write_changes(layer: QgsVectorLayer, changes: Sequence[Change], work: Work) -> list[int]:
     """Write what differs, within an undo step. Gives the id of each change's feature.
 
     Fields whose default applies on update are not touched, nor are names that the layer lacks.
     """
-    features = features_by_id(layer, (one.id for one in changes if one.id is not None))
+    known = (one.id for one in changes if one.id is not None)
+    features = features_by_id(layer, known, work.part(0, _READING_SHARE))
     names = {name for one in changes for name in one.values}
     index_of = {name: layer.fields().lookupField(name) for name in names}
     ids = []
-    for change in changes:
+    for change in paced(changes, len(changes), work.part(_READING_SHARE, 1)):
         values = {index_of[name]: value for name, value in change.values.items()}
         values.pop(-1, None)
         if change.id is None:
             ids.append(_add(layer, change.shape, values))
             continue
-        ensure(change.id in features, layer)
+        feature = features.get(change.id)
+        if feature is None or not _still_has(feature, change.was):
+            raise InputError(f"{layer.name()} was changed in the meantime; do that again.")
         if change.deletes:
             ensure(layer.deleteFeature(change.id), layer)
         else:
-            _update(layer, features[change.id], change.shape, values)
+            _update(layer, feature, change.shape, values)
         ids.append(change.id)
     return ids
+
+
+def _still_has(feature: QgsFeature, shape: QgsGeometry | None) -> bool:
+    return shape is None or shape.asWkb() == feature.geometry().asWkb()
 
 
 def _add(layer: QgsVectorLayer, shape: QgsGeometry | None, values: dict[int, object]) -> int:
@@ -122,17 +145,18 @@ def _add(layer: QgsVectorLayer, shape: QgsGeometry | None, values: dict[int, obj
 def _update(
     layer: QgsVectorLayer, feature: QgsFeature, shape: QgsGeometry | None, values: dict[int, object]
 ) -> None:
-    if shape is not None and shape.asWkb() != feature.geometry().asWkb():
-        ensure(layer.changeGeometry(feature.id(), shape, True), layer)
+    fid = feature.id()
+    if not _still_has(feature, shape):
+        ensure(layer.changeGeometry(fid, shape, True), layer)
     for index, value in values.items():
-        if (old := feature.attribute(index)) != value:
-            new, old = (NULL if one is None else one for one in (value, old))
-            ensure(layer.changeAttributeValue(feature.id(), index, new, old, True), layer)
+        if (old := feature[index]) != value:
+            new, old = NULL if value is None else value, NULL if old is None else old
+            ensure(layer.changeAttributeValue(fid, index, new, old, True), layer)
 
 
-def as_type_of(layer: QgsVectorLayer, shape: QgsGeometry, height: float = 0) -> QgsGeometry:
-    """Single or multiple, and with Z and M, as the layer has them, unless that cuts it up."""
-    parts = shape.coerceToType(layer.wkbType(), height)
+def as_type(kind: Qgis.WkbType, shape: QgsGeometry, height: float = 0) -> QgsGeometry:
+    """Single or multiple, and with Z and M, as a layer has them, unless that cuts it up."""
+    parts = shape.coerceToType(kind, height)
     return parts[0] if len(parts) == 1 else shape
 
 

@@ -12,15 +12,19 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from ...core.api import fields
 from ...core.api.errors import RoofPinError
 from ...core.pipeline.align.originals import room_in
+from ...core.pipeline.work import Work
 from ..align.originals import Originals
-from .edits import Change, close_idle_readers, features_by_id, undo_step, write_changes
+from ..engine import engine_work
+from .edits import Change, features_by_id, undo_step, write_changes
 from .hand_edits import HandEdit, with_heirs
-from .journal import EditJournal, Step
+from .journal import EditJournal, Entry, Step
 from .layers import is_scratch
 from .migration import migrate
+from .readers import close_readers
 from .recovery import Recovery, Touches, entries_of
 
 _UNNAMED_EDIT = "Edit buildings"
+_WRITING_SHARE = 0.6  # of the time that a step takes; the rest goes to its journal
 
 
 class Keeper(QObject):
@@ -73,11 +77,21 @@ class Keeper(QObject):
         self._let_go()
         self.setParent(None)
 
-    def write(self, title: str, changes: Sequence[Change]) -> list[int]:
-        """Make changes that are decisions already, as one undo step. Gives their features' ids."""
+    def write(self, title: str, changes: Sequence[Change], work: Work | None = None) -> list[int]:
+        """Make changes that are decisions already, as one undo step. Gives their features' ids.
+
+        If that fails or is cancelled, the layer is as it was.
+        """
         self.settle()
-        ids = self._write(title, changes)
-        self.settle()
+        work = work or engine_work()
+        try:
+            with self._own_step(title):
+                ids = write_changes(self._layer, changes, work.part(0, _WRITING_SHARE))
+                entries = self._entries(work.part(_WRITING_SHARE, 1))
+        finally:
+            self._touches = Touches()
+        with self._telling_errors():
+            self._record(entries)
         return ids
 
     def settle(self, *_: object) -> None:
@@ -87,7 +101,7 @@ class Keeper(QObject):
         if fields.has_history(self._layer.fields().names()):
             with self._telling_errors():
                 self._adopt()
-                self._record()
+                self._record(self._entries(engine_work()))
         self._touches = Touches()
 
     def recover(self) -> None:
@@ -115,15 +129,15 @@ class Keeper(QObject):
             )
         journal.discard()
 
-    def _write(self, title: str, changes: Sequence[Change]) -> list[int]:
+    @contextlib.contextmanager
+    def _own_step(self, title: str) -> Iterator[None]:
         self._writing = True
         try:
             with undo_step(self._layer, title):
-                ids = write_changes(self._layer, changes)
+                yield
         finally:
             self._writing = False
         self._settled[self._stack.index() - 1 :] = [title]
-        return ids
 
     def _adopt(self) -> None:
         layer, stack, touches = self._layer, self._stack, self._touches
@@ -152,19 +166,28 @@ class Keeper(QObject):
         except BaseException:
             stack.setIndex(top)
             raise
-        ids = self._write(title, changes) if changes else []
+        ids = []
+        if changes:
+            with self._own_step(title):
+                ids = write_changes(layer, changes, engine_work())
         renumbered = selected & (after.keys() - before.keys())
         if renumbered:  # as what was pasted is
             selected.update(fid for fid, change in zip(ids, changes) if change.id is None)
         layer.selectByIds(list(selected - renumbered))
 
-    def _record(self) -> None:
+    def _entries(self, work: Work) -> dict[str, Entry]:
+        """For the journal, of what has been touched."""
+        has_steps = self._stack.index() > 0 or self._layer.isEditCommandActive()
+        if not has_steps or is_scratch(self._layer):
+            return {}
+        return entries_of(self._layer, self._touches, self._new, work)
+
+    def _record(self, entries: dict[str, Entry]) -> None:
         index = self._stack.index()
         if not index:
             self._discard_journal()
-        elif not is_scratch(self._layer):
+        elif entries:
             self._journal = self._journal or EditJournal.start(self._layer)
-            entries = entries_of(self._layer, self._touches, self._new)
             self._journal.append(Step(index, self._stack.text(index - 1), entries))
 
     def _take_over_edits(self) -> None:
@@ -180,7 +203,7 @@ class Keeper(QObject):
     def _prepare(self) -> None:
         with self._telling_errors():
             migrate(self._layer)
-        close_idle_readers(self._layer)
+        close_readers(self._layer)
 
     @contextlib.contextmanager
     def _telling_errors(self) -> Iterator[None]:
@@ -197,8 +220,8 @@ class Keeper(QObject):
             self._start_afresh()
         self._settle_soon.start()
 
-    def _note_value(self, fid: int, index: int, _: object) -> None:
-        self._touches.values.setdefault(fid, set()).add(index)
+    def _note_value(self, fid: int, index: int, value: object) -> None:
+        self._touches.values.setdefault(fid, {})[index] = value
 
     def _note_shape(self, fid: int, _: object) -> None:
         self._touches.shapes.add(fid)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsFields, QgsRectangle
@@ -80,19 +80,23 @@ class Lines(Rows):
         """Of the features that have a polygon."""
 
         def lines(batch: list[QgsFeature], found: Findings) -> Lines:
+            reasons, to_review = np.zeros(len(batch), np.uint8), found.has(Status.REVIEW)
+            texts = originals.column(list(compress(batch, to_review)), fields.REASON)
+            reasons[to_review] = list(map(reason_code, texts))  # the others' NULLs are slow to read
             return cls(
                 np.array([feature.id() for feature in batch], np.int64),
                 found.offsets,
                 np.nan_to_num(np.array(originals.column(batch, fields.CONFIDENCE), float)),
                 np.array(originals.column(batch, fields.FIT), float),
                 found.status,
-                np.array(list(map(reason_code, originals.column(batch, fields.REASON))), np.uint8),
+                reasons,
                 found.signatures[:, BOUNDS],
                 found.reshaped,
                 found.edited,
             )
 
-        every = cls.concatenate([lines(*one) for one in originals.noticing(chain([[]], batches))])
+        noticed = originals.noticing(chain([[]], batches))
+        every = cls.concatenate([lines(one.features, one.found) for one in noticed])
         return every[np.isfinite(every.bounds[:, 0])]
 
     @property
@@ -151,10 +155,10 @@ class Ledger:
 
     def rows_within(self, area: QgsRectangle) -> np.ndarray:
         """Those whose bounds reach into an area."""
-        low, high = (area.xMinimum(), area.yMinimum()), (area.xMaximum(), area.yMaximum())
-        bounds = self.lines.bounds
-        inside = ((bounds[:, 2:] >= low) & (bounds[:, :2] <= high)).all(axis=1)
-        return np.flatnonzero(inside & (self.states.status != NO_STATUS))
+        west, south, east, north = self.lines.bounds.T
+        rows = np.flatnonzero((east >= area.xMinimum()) & (west <= area.xMaximum()))
+        inside = (north[rows] >= area.yMinimum()) & (south[rows] <= area.yMaximum())
+        return rows[inside & (self.lines.status[rows] != NO_STATUS)]
 
     def distances(self, row: int) -> np.ndarray:
         """Metres from one building to every building."""
@@ -166,6 +170,8 @@ class Ledger:
         states = self.states
         # Quickly narrowed by one number first, since `among` may be a whole city.
         among = among[np.isin(states.offsets[among, 0], states.offsets[rows, 0])]
+        if not len(among):
+            return among
         both = states[np.concatenate([rows, among])]
         status = np.where(both.has(Status.ADDED), Status.MANUAL.code, both.status)  # split parts
         keys = np.column_stack([both.offsets, both.confidence, status])

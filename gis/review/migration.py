@@ -9,7 +9,7 @@ from ...core.api.errors import InputError
 from ...core.pipeline.align.originals import room_in
 from ..align.schema import new_field
 from ..footprints import Footprints
-from .edits import close_idle_readers
+from .readers import close_readers
 
 
 def migrate(layer: QgsVectorLayer) -> None:
@@ -32,7 +32,7 @@ def migrate(layer: QgsVectorLayer) -> None:
         texts = footprints.originals.texts(batch, room_in(layer.source()))
         originals.update(zip((feature.id() for feature in batch), texts))
     del footprints  # a file that is being read cannot be altered
-    close_idle_readers(layer)
+    close_readers(layer)
 
     names = provider.fields().names()
     in_the_way = {at: new for at, new in fields.own_columns(names).items() if new != names[at]}

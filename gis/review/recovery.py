@@ -12,8 +12,9 @@ from qgis.PyQt.QtCore import QDate, QDateTime, Qt, QTime
 
 from ...core.api import fields
 from ...core.api.statuses import Status
+from ...core.pipeline.work import Work
 from ..align.originals import from_wkb
-from .edits import Change, features_by_id
+from .edits import Change, features_by_id, paced
 from .journal import Entry, Step
 
 _DATES = (QDate, QTime, QDateTime)
@@ -24,7 +25,7 @@ _IN_JSON = (bool, int, float, str, list, dict)
 class Touches:
     """What has been edited since the last look, by feature id."""
 
-    values: dict[int, set[int]] = field(default_factory=dict)  # the indices of the fields
+    values: dict[int, dict[int, object]] = field(default_factory=dict)  # by the index of the field
     shapes: set[int] = field(default_factory=set)
     whole: set[int] = field(default_factory=set)  # added or deleted
 
@@ -42,23 +43,27 @@ def fingerprint(feature: QgsFeature, whole: bool = True) -> str:
     return f"{name}{zlib.crc32(feature.geometry().asWkb().data() + state):08x}"
 
 
-def entries_of(layer: QgsVectorLayer, touches: Touches, new: set[int]) -> dict[str, Entry]:
+def entries_of(
+    layer: QgsVectorLayer, touches: Touches, new: set[int], work: Work
+) -> dict[str, Entry]:
     """`new` holds the ids of the features that have never been saved."""
     provider, names = layer.dataProvider(), layer.fields().names()
-    features, saved = (
-        features_by_id(layer, touches.ids),
-        features_by_id(provider, touches.ids - new),
-    )
-    entries = {}
-    for fid in touches.ids:
+    shows_unsaved = provider.transaction() is not None
+    redrawn, entries = touches.shapes | touches.whole, {}
+    ids = touches.ids
+    saved = features_by_id(provider, ids - new, work.part(0, 1 / 3))
+    features = features_by_id(layer, redrawn)
+    for fid in paced(ids, len(ids), work.part(1 / 3, 1)):
         entry: Entry = {"new": True} if fid in new else {}
-        if fid in saved:  # within a transaction, the provider shows unsaved edits too
-            entry["saved"] = fingerprint(saved[fid], provider.transaction() is None)
-        if feature := features.get(fid):
-            indices = range(len(names)) if fid in touches.whole else touches.values.get(fid, ())
-            entry["values"] = _storable({names[at]: feature.attribute(at) for at in indices})
-            if fid in touches.shapes or fid in touches.whole:
-                entry["shape"] = feature.geometry().asWkb().data().hex()
+        if fid in saved:
+            entry["saved"] = fingerprint(saved[fid], not shows_unsaved)
+        values = touches.values.get(fid, {})
+        if fid in features:
+            entry["shape"] = features[fid].geometry().asWkb().data().hex()
+            if fid in touches.whole:
+                values = dict(enumerate(features[fid].attributes()))
+        if fid in features or fid not in redrawn:
+            entry["values"] = _storable({names[at]: value for at, value in values.items()})
         else:
             entry["deleted"] = True
         entries[str(fid)] = entry

@@ -32,6 +32,7 @@ from ...core.api.statuses import STATUSES, How, Status
 from ...core.pipeline.align.options import Options
 from ...core.pipeline.align.originals import room_in
 from ...core.pipeline.reading import Reading
+from ...core.pipeline.work import Work
 from ..align.originals import Originals, edited_values
 from ..align.record import record_of
 from ..background import Feedback, Worker
@@ -39,8 +40,8 @@ from ..engine import ENGINE, engine_work
 from ..footprints import Footprints, batched
 from ..imagery import open_imagery
 from ..vector_layers import checked_batches
-from .decision import TITLES, Decision, Edit, changes_for, decided
-from .edits import Change, as_type_of, features_by_id, refuse_read_only
+from .decision import TITLES, Decision, Edit, changes_for, decided, is_mere_verdict, verdicts_for
+from .edits import Change, as_type, features_by_id, refuse_read_only
 from .keeper import Keeper
 from .layers import true_originals
 from .ledger import Ledger, Lines, States, state_request
@@ -87,13 +88,15 @@ class Review(QObject):
         self.revision = 0
         self._source = QgsVectorLayerFeatureSource(layer)
         self._edited: set[int] = set()
-        self._writing = False
         self._catch_up_soon = QTimer(self, singleShot=True, interval=0, timeout=self.catch_up)
+        self._edit_signals = (
+            layer.attributeValueChanged,
+            layer.geometryChanged,
+            layer.featureAdded,
+            layer.featureDeleted,
+        )
         self._listeners: list[tuple[pyqtSignal, Callable[..., None]]] = [
-            (layer.attributeValueChanged, self._note_edit),
-            (layer.geometryChanged, self._note_edit),
-            (layer.featureAdded, self._note_edit),
-            (layer.featureDeleted, self._note_edit),
+            *((signal, self._note_edit) for signal in self._edit_signals),
             (layer.committedFeaturesRemoved, self._note_renumbering),
             (layer.attributeDeleted, self._note_renumbering),
             (layer.subsetStringChanged, self._note_renumbering),
@@ -146,6 +149,7 @@ class Review(QObject):
             for fid, status, offset in zip(lines.ids.tolist(), lines.status, lines.offsets)
         ]
         self._write("Record edits made elsewhere", changes)
+        self.catch_up()
         return len(changes)
 
     def features(self, rows: np.ndarray) -> list[QgsFeature]:
@@ -179,7 +183,7 @@ class Review(QObject):
         ledger, revision, keep_walls = self.ledger, self.revision, self.options.keep_walls
         others = ledger.open_rows()
         others = others[~ledger.states.marked_wrong[others] | np.isin(others, rows)]
-        possible = ledger.in_same_state(rows, others)
+        possible = np.union1d(rows, ledger.in_same_state(rows, np.setdiff1d(others, rows)))
         reading = self._read(possible) if len(possible) > len(rows) else None
 
         def work() -> Edit:
@@ -200,15 +204,31 @@ class Review(QObject):
     def add(self, shape: QgsGeometry) -> int:
         """A building that the footprints lack. Gives its row."""
         values = {**edited_values(Status.ADDED, np.zeros(2)), **stamp(How.SINGLE)}
-        ids = self._write("Add building", [Change(None, values, as_type_of(self.layer, shape))])
-        self._survey().forget()
+        ids = self._write(
+            "Add building", [Change(None, values, as_type(self.layer.wkbType(), shape))]
+        )
+        self._survey().forget()  # which catches up
         return int(self.ledger.rows_of(ids)[0])
 
-    def write(self, edit: Edit) -> None:
+    def write(self, edit: Edit, work: Work | None = None) -> None:
+        """If `work` is cancelled, nothing has changed."""
         self._keeper.settle()
         if edit.revision != self.revision:
             raise InputError(f"{self.layer.name()} was edited in the meantime; do that again.")
-        old, features = self.ledger.states[edit.rows], self.features(edit.rows)
+        old = self.ledger.states[edit.rows]
+        if is_mere_verdict(edit, old):  # then nothing needs reading, before or after
+            ids = self.ledger.ids[edit.rows].tolist()
+            self._write(edit.title, verdicts_for(edit, old, ids), work)
+            self._edited.difference_update(ids)
+            self.ledger.states[edit.rows] = edit.states
+            self.changed.emit()
+        else:
+            self._write_outlines(edit, old, work)
+        if edit.regroups:
+            self._survey().forget()
+
+    def _write_outlines(self, edit: Edit, old: States, work: Work | None) -> None:
+        features = self.features(edit.rows)
         changes = changes_for(edit, old, features, self.originals_of, self.originals.ground)
         reshapes = edit.shapes or self.ledger.lines.reshaped[edit.rows].any()
         if edit.shapes:  # in case a migration was cut short
@@ -216,17 +236,25 @@ class Review(QObject):
                 changes, self.originals.texts(features, room_in(self.layer.source()))
             ):
                 change.values[fields.ORIGINAL] = text
-        self._write(edit.title, changes)
-        if edit.regroups or reshapes or any(change.deletes for change in changes):
+        self._write(edit.title, changes, work)
+        self.catch_up()
+        if reshapes or any(change.deletes for change in changes):
             self._survey().forget()
 
-    def _write(self, title: str, changes: list[Change]) -> list[int]:
-        self._writing = True
+    def _write(self, title: str, changes: list[Change], work: Work | None = None) -> list[int]:
+        """Without listening: it knows what it writes, and a city sends a million signals."""
+        if not changes:
+            return []
+        self._keeper.settle()
+        for signal in self._edit_signals:
+            signal.disconnect(self._note_edit)
         try:
-            ids = self._keeper.write(title, changes) if changes else []
+            ids = self._keeper.write(title, changes, work)
         finally:
-            self._writing = False
-        self.catch_up()
+            for signal in self._edit_signals:
+                signal.connect(self._note_edit)
+        self._edited.update(ids)
+        self.revision += 1
         return ids
 
     def _survey(self) -> Surveyor:
@@ -277,7 +305,7 @@ class Review(QObject):
             self._catch_up_soon.start()
         self._edited.add(fid)
         self.revision += 1
-        if self.surveyor is not None and not self._writing:
+        if self.surveyor is not None:
             self.surveyor.forget()
 
     def _note_renumbering(self, *_: object) -> None:

@@ -25,7 +25,7 @@ from ..ground import extent_of
 from ..imagery import open_imagery
 from ..locate.models import choose_models
 from .decision import Edit, decided
-from .edits import as_type_of
+from .edits import as_type
 from .review import Review
 
 # Given the imagery around a shape, that shape, and its neighbours as WKB in the imagery's CRS.
@@ -107,7 +107,7 @@ class OutlineFinder:
         """An outline from here as the layer holds it, at the height of the one that it replaces."""
         old = self._shape_of(row)  # which must outlive its iterator
         height = np.nan_to_num(next(old.vertices()).z())
-        return as_type_of(self._review.layer, shape, float(height))
+        return as_type(self._review.layer.wkbType(), shape, float(height))
 
     def _shape_of(self, row: int) -> QgsGeometry:
         return self._review.features(np.array([row]))[0].geometry()

@@ -7,6 +7,7 @@ from osgeo import gdal
 from qgis.core import (
     Qgis,
     QgsCoordinateTransformContext,
+    QgsFeedback,
     QgsGeometry,
     QgsPointXY,
     QgsProject,
@@ -134,6 +135,12 @@ def apply(result, original, choice=Choice.CONFIRMED, gone=None):
     plan = application.plan()
     application.apply(plan)
     return plan
+
+
+def cancelling_at(percent):
+    feedback = QgsFeedback()
+    feedback.progressChanged.connect(lambda done: done >= percent and feedback.cancel())
+    return feedback
 
 
 def moved_bids(layer, sample):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from qgis.core import Qgis, QgsProject, QgsVectorLayer
+from qgis.core import Qgis, QgsFeature, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QComboBox,
@@ -17,10 +17,18 @@ from qgis.PyQt.QtWidgets import (
 from ...core.api.errors import InputError, RoofPinError
 from ...gis.export.apply import Application
 from ...gis.export.choice import Choice
+from ...gis.export.lacking import put_up_for_review
 from ...gis.export.plan import ApplyPlan, ForGone, GonePolicy
 from ...gis.review.layers import original_of
 from ..align.form import layer_picker
 from ..dock import Dock, Task, TaskBar, plain_label
+from ..waiting import modal_progress
+
+_LACKING = (
+    "What the result lacks was deleted from it without RoofPin, is new in the original, or was "
+    "never aligned."
+)
+_MOST_TAKEN_UP = 1000  # more than these are a district, which Align should add to the result
 
 
 class ApplyBox(QWidget):
@@ -55,19 +63,23 @@ class ApplyBox(QWidget):
         for widget in (self.flag_field, plain_label("="), self.flag_value):
             flag.addWidget(widget)
         self.button, self.outcome = QPushButton("Apply…"), plain_label()
+        self.lacking_button = QPushButton()
+        self.lacking_button.setToolTip("Copy them into the result, to mark as gone or to keep")
+        self._lacking: tuple[str, list[QgsFeature]] = "", []  # with the id of their layer
         layout = QFormLayout(self)
         layout.addRow("Original", self.original)
         layout.addRow("Features", self.features)
         layout.addRow("Gone", self.gone)
-        for widget in (self._flag, self.button, self.outcome):
+        for widget in (self._flag, self.button, self.outcome, self.lacking_button):
             layout.addRow(widget)
         self.button.clicked.connect(self._check)
+        self.lacking_button.clicked.connect(self._review_lacking)
         self.gone.currentIndexChanged.connect(self._show_flag)
         self._show_flag()
 
     def set_result(self, result: QgsVectorLayer | None) -> None:
         self._result = result
-        self.outcome.clear()
+        self._clear()
         self.original.setLayer(original_of(result, QgsProject.instance()) if result else None)
 
     def cancel(self) -> None:
@@ -75,6 +87,10 @@ class ApplyBox(QWidget):
             self._task.cancel()
         if self.question is not None:
             self.question.reject()
+
+    def _clear(self) -> None:
+        self.outcome.clear()
+        self.lacking_button.hide()
 
     def _show_flag(self) -> None:
         self._flag.setVisible(self.gone.currentData() is ForGone.FLAG)
@@ -86,7 +102,7 @@ class ApplyBox(QWidget):
         gone = GonePolicy(
             self.gone.currentData(), self.flag_field.text().strip(), self.flag_value.text()
         )
-        self.outcome.clear()
+        self._clear()
         self._dock.withdraw_errors()
         try:
             if original is None:
@@ -97,7 +113,7 @@ class ApplyBox(QWidget):
             self._dock.show_error(error)
             return
         self._task = self._dock.run_task(
-            "Matching features",
+            "Reading the result",
             application.plan,
             lambda plan: self._ask(application, plan, original),
         )
@@ -108,6 +124,11 @@ class ApplyBox(QWidget):
         if self._result is not None and (plan.refused or plan.cut_off):
             self._result.selectByIds(plan.refused + plan.held + plan.cut_off)
             left += "\nThose that had to be left out are selected in the result."
+        if plan.lacking:
+            left += f"\n{_LACKING}"
+        self._lacking = original.id(), plan.lacking
+        self.lacking_button.setText(f"Review the {len(plan.lacking):,} that it lacks")
+        self.lacking_button.setVisible(0 < len(plan.lacking) <= _MOST_TAKEN_UP)
         if plan.is_empty:
             self.outcome.setText(f"There is nothing to apply.\n{left}")
             return
@@ -133,13 +154,25 @@ class ApplyBox(QWidget):
         self, application: Application, plan: ApplyPlan, original: QgsVectorLayer, left: str
     ) -> None:
         try:
-            application.apply(plan)
+            with modal_progress(f"Updating {len(plan.edits):,} buildings", self) as feedback:
+                application.apply(plan, feedback)
         except RoofPinError as error:
             self._dock.show_error(error)
             return
         self._dock.iface.setActiveLayer(original)  # so that Undo and Save act on it
         done = _listed(f"Save the edits of {original.name()} to keep these:", plan.changes())
         self.outcome.setText(f"{done}\n{left}".strip())
+
+    def _review_lacking(self) -> None:
+        name, features = self._lacking
+        self._clear()
+        try:
+            put_up_for_review(self._result, QgsProject.instance().mapLayer(name), features)
+        except RoofPinError as error:
+            self._dock.show_error(error)
+            return
+        self._dock.iface.setActiveLayer(self._result)
+        self._dock.wants_dock.emit("Review")
 
 
 def _listed(heading: str, lines: list[str]) -> str:

@@ -15,12 +15,15 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 from ...core.api import fields
 from ...core.api.errors import RoofPinError
 from ...core.api.statuses import DECIDED, NO_STATUS, PLACED, STATUSES, How, Status
+from ...core.pipeline.work import Work
 from ...gis.background import Relay
+from ...gis.engine import engine_work
 from ...gis.review.decision import Decision, Edit
 from ...gis.review.neighbourhood import Neighbourhood
 from ...gis.review.queue import Queue
 from ...gis.review.review import Review
 from ...gis.review.shapes import reshaping
+from ..waiting import modal_progress
 from .framing import BuildingFraming
 from .overlay import ReviewOverlay
 from .undo_trail import UndoTrail
@@ -225,19 +228,21 @@ class Reviewer(QObject):
         self._decide(Decision(row, Status.MANUAL, self.offset, snap))
 
     def decide_all(self, rows: np.ndarray, status: Status) -> None:
-        def move_on() -> None:
+        def finish(edit: Edit) -> None:
+            with modal_progress(edit.title, self._canvas) as feedback:
+                self.write(edit, work=engine_work(feedback))
             if self.status in DECIDED and self.active:
                 self.next()
 
         if not self.is_busy:
-            self._act(self.review.decide_all(rows, status), move_on)
+            self.acting.follow(self.review.decide_all(rows, status), finish)
             self.redraw()
 
-    def write(self, edit: Edit, about_current: bool = True) -> None:
+    def write(self, edit: Edit, about_current: bool = True, work: Work | None = None) -> None:
         self._dragged_to = None
         left_before, _ = self.ledger.progress()
         left_before -= self.ledger.states[edit.rows[: edit.own]].has(Status.REVIEW).sum()
-        self.review.write(edit)
+        self.review.write(edit, work)
         self.withdraw_offers()
         self.news = self._lesson = _describe(edit, left_before - self.ledger.progress()[0])
         if len(edit.rows):

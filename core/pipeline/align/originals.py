@@ -152,7 +152,7 @@ class EditFinder:
         """Splitting or copying a feature repeats its fields. The first that has them is itself."""
         copies = np.zeros(len(among), bool)
         for row in np.flatnonzero(among).tolist():
-            key = hash(tuple(map(str, identities[row])))
+            key = hash(identities[row])
             copies[row] = key in self._seen
             self._seen.add(key)
         return copies

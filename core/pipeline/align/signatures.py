@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from ..ground import Ground
@@ -23,6 +24,10 @@ SIZE = 8
 BOUNDS, CENTRE, LENGTH, AREA = slice(0, 4), slice(4, 6), 6, 7
 
 _COORDINATES = (2, 3, 3, 4)  # of a vertex, by the thousands of its type: plain, Z, M, ZM
+_FLAT_VERTEX = 16  # bytes
+# What precedes the count of vertices in a flat polygon of one ring, and in a multipolygon of that.
+_ONE_RING = struct.pack("<BII", 1, POLYGON, 1)
+_ONE_RING_HEADS = (_ONE_RING, struct.pack("<BII", 1, MULTI_POLYGON, 1) + _ONE_RING)
 _SAME_METRES = 0.02  # formats that round their coordinates stay within this
 _OFFSET_ERROR = 0.002  # of an offset's length, from taking it to the CRS's units and back
 # A reshaped outline has also moved if its centre went this far, and its area stayed this alike.
@@ -31,23 +36,15 @@ _CARRIED_METRES, _CARRIED_AREA = 1.0, 0.25
 
 def signatures_of(shapes: Sequence[bytes | None]) -> Signatures:
     """Of WKB."""
-    rings, plain, start = [], [], 0
-    for number, given in enumerate(shapes):
-        wkb = given or b""
-        if not (own := _rings_of(wkb)) and wkb:
-            own = _rings_of(wkb := straightened(wkb))
-        rings += [(number, start + at, count, stride) for at, count, stride in own]
-        plain.append(wkb)
-        start += len(wkb)
     signatures = np.full((len(shapes), SIZE), np.nan)
-    if not rings:
+    data, rings = _rings_in([wkb or b"" for wkb in shapes])
+    if not len(rings):
         return signatures
-    owner, at, count, stride = np.transpose(rings)
+    owner, at, count, stride = rings.T
     ring = np.repeat(np.arange(len(rings)), count)
     first = np.cumsum(count) - count
     starts = at[ring] + (np.arange(len(ring)) - first[ring]) * stride[ring]
-    data = np.frombuffer(b"".join(plain), np.uint8)
-    points = data[starts[:, None] + np.arange(16)].view("<f8")
+    points = sliding_window_view(data, _FLAT_VERTEX)[starts].view("<f8")
 
     owners, first_ring = np.unique(owner, return_index=True)
     begin = first[first_ring]
@@ -72,10 +69,38 @@ def signatures_of(shapes: Sequence[bytes | None]) -> Signatures:
     return signatures
 
 
+def _rings_in(shapes: list[bytes]) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The shapes laid end to end, and (n, 4) for their rings in order: the shape's number, and
+    then as `_rings_of` has it. Nearly all shapes are one flat ring, and those need no loop."""
+    sizes = np.fromiter(map(len, shapes), np.int64, len(shapes))
+    starts, joined = np.cumsum(sizes) - sizes, bytearray().join(shapes)
+    found, is_other = [], sizes > 0
+    for head in _ONE_RING_HEADS:
+        first = len(head) + 4
+        rows = np.flatnonzero(is_other & (sizes > first))
+        fronts = np.frombuffer(joined, np.uint8)[starts[rows, None] + np.arange(first)]
+        counts = fronts[:, len(head) :].copy().view("<u4").ravel().astype(np.int64)
+        fits = (fronts[:, : len(head)] == list(head)).all(axis=1)
+        fits &= sizes[rows] == first + _FLAT_VERTEX * counts
+        rows, strides = rows[fits], np.full(fits.sum(), _FLAT_VERTEX)
+        found.append(np.column_stack([rows, starts[rows] + first, counts[fits], strides]))
+        is_other[rows] = False
+    others = []
+    for number in np.flatnonzero(is_other).tolist():
+        own, start = _rings_of(shapes[number]), starts[number]
+        if not own:
+            plain = straightened(shapes[number])
+            own, start = _rings_of(plain), len(joined)
+            joined += plain
+        others += [(number, start + at, count, stride) for at, count, stride in own]
+    rings = np.concatenate([*found, np.array(others, np.int64).reshape(-1, 4)])
+    return np.frombuffer(joined, np.uint8), rings[np.argsort(rings[:, 0], kind="stable")]
+
+
 def _rings_of(wkb: bytes) -> list[tuple[int, int, int]]:
     """Where each ring's vertices start, how many there are, and the bytes that each takes.
 
-    This is the quick way, for little-endian ISO polygons only; anything else gives none.
+    This is for little-endian ISO polygons only; anything else gives none.
     """
     rings, at = [], 0
     try:
@@ -98,7 +123,7 @@ def _rings_of(wkb: bytes) -> list[tuple[int, int, int]]:
 
 def digests_of(signatures: Signatures) -> list[str]:
     """A short name for each outline in its place, to about a millimetre."""
-    places = (" ".join(f"{value:.10g}" for value in row) for row in signatures[:, :6].tolist())
+    places = map(" ".join(["{:.10g}"] * 6).format, *signatures[:, :6].T.tolist())
     return [f"{zlib.crc32(place.encode()):08x}" for place in places]
 
 

@@ -51,7 +51,7 @@ def test_a_later_district_joins_the_result_and_leaves_its_decisions(sample, tmp_
     assert shapely.union_all(whole.shapes[terrace], grid_size=1e-4).geom_type == "Polygon"
     assert len(np.unique(whole.offsets[terrace], axis=0)) == 1
     plan = apply(result, original, Choice.TRUSTED)
-    assert (plan.refused, plan.cut_off, plan.strangers) == ([], [], 0)
+    assert (plan.refused, plan.cut_off, plan.lacking) == ([], [], [])
     assert (
         np.median(
             shapely.area(shapely.intersection(Result(original).shapes[:-1], sample.town.roofs))

@@ -114,7 +114,7 @@ def test_a_change_during_the_check_stops_everything(align, original, sample):
     application = Application(judge(align(original), accepted=[1, 2]), original, CONTEXT)
     plan = application.plan()
     shift(original, 2, 1)
-    with pytest.raises(InputError, match="changed while"):
+    with pytest.raises(InputError, match="changed in the meantime"):
         application.apply(plan)
     assert not original.isModified()
 

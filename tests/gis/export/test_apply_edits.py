@@ -6,10 +6,12 @@ import shapely
 from osgeo import gdal
 from qgis.core import QgsVectorLayer
 
-from roofpin.core.api.errors import InputError
+from roofpin.core.api.errors import CancelledError, InputError
 from roofpin.core.api.statuses import Status
+from roofpin.gis.export.apply import Application
 from roofpin.gis.export.choice import Choice
 from roofpin.gis.export.export import Export
+from roofpin.gis.export.lacking import put_up_for_review
 from roofpin.gis.export.plan import ForGone, GonePolicy
 from roofpin.scripts.town import write_footprints
 from support.postgis import running_postgis
@@ -19,6 +21,7 @@ from support.review import (
     apply,
     building,
     by_hand,
+    cancelling_at,
     draw,
     judge,
     merge,
@@ -165,3 +168,35 @@ def test_an_export_holds_every_edit_and_no_path(align, original, houses, tmp_pat
     assert not export.notes
     for file in tmp_path.glob("export.*"):
         assert str(tmp_path).encode() not in file.read_bytes()
+
+
+@pytest.mark.parametrize("original", ["gpkg", "shp"], indirect=True)
+def test_a_building_deleted_without_the_plugin_is_named_and_can_be_reviewed(
+    align, original, houses
+):
+    result, (deleted, redrawn) = align(original), houses[:2]
+    assert result.dataProvider().deleteFeatures([building(result, deleted).id()])
+    original.startEditing()
+    rotate(original, redrawn, 5)
+    assert original.commitChanges()
+
+    plan = apply(result, original, Choice.TRUSTED, DELETING)
+    assert [feature["bid"] for feature in plan.lacking] == [deleted]
+    assert "1 that the result lacks" in plan.omissions()
+    assert building(original, deleted)
+
+    put_up_for_review(result, original, plan.lacking)
+    assert building(result, deleted)["rp_status"] == "review"
+    assert not apply(judge(result, gone=[deleted]), original, Choice.TRUSTED, DELETING).lacking
+    assert not outlines(original, f"bid = {deleted}")
+
+
+def test_an_apply_that_is_cancelled_changes_neither_layer(align, original, monkeypatch):
+    monkeypatch.setattr("roofpin.gis.review.edits._PACE", 5)
+    result = align(original)
+    before = snapshot(result), snapshot(original)
+    application = Application(result, original, CONTEXT)
+    with pytest.raises(CancelledError):
+        application.apply(application.plan(), cancelling_at(50))
+    assert (snapshot(result), snapshot(original)) == before
+    assert not original.isModified()

@@ -1,20 +1,23 @@
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 import shapely
 
-from roofpin.core.api.errors import InputError
+from roofpin.core.api.errors import CancelledError, InputError
 from roofpin.core.api.statuses import PLACED, Status
 from roofpin.core.geometry import iou
 from roofpin.core.pipeline.imagery import Imagery
+from roofpin.gis.engine import engine_work
 from roofpin.gis.export.choice import Choice, chosen
 from roofpin.gis.review.decision import Decision
 from roofpin.gis.review.edits import save_edits
+from roofpin.gis.review.keeper import Keeper
 from roofpin.gis.review.stamps import reviewer_name
 from roofpin.scripts.town import write_footprints
 from support.processing import run
-from support.review import decide, reprojected, snapshot
+from support.review import cancelling_at, decide, reprojected, snapshot
 from support.scenes import Result
 
 
@@ -168,3 +171,30 @@ def test_closing_does_not_wait_for_a_stalled_read(review, house, monkeypatch):
     assert not looking.done()
     released.set()
     assert deciding.cancelled() or deciding.exception()
+
+
+@pytest.mark.parametrize("status", [Status.ACCEPTED, Status.GONE])
+@pytest.mark.parametrize("percent", [20, 70])
+def test_a_decision_in_bulk_that_is_cancelled_leaves_nothing(
+    review, house, status, percent, monkeypatch
+):
+    monkeypatch.setattr("roofpin.gis.review.edits._PACE", 5)
+    decide(review, house, Status.ACCEPTED)
+    (journal,) = Path(review.layer.source()).parent.glob("*.unsaved")
+    before, written, progress = (
+        snapshot(review.layer),
+        journal.read_bytes(),
+        review.ledger.progress(),
+    )
+    edit = review.decide_all(review.ledger.open_rows(), status).result()
+    with pytest.raises(CancelledError):
+        review.write(edit, engine_work(cancelling_at(percent)))
+    Keeper.of(review.layer).settle()
+    review.catch_up()
+    assert snapshot(review.layer) == before
+    assert (journal.read_bytes(), review.ledger.progress()) == (written, progress)
+    review.write(edit)
+    assert not len(review.ledger.open_rows())
+    review.layer.undoStack().undo()
+    review.catch_up()
+    assert (snapshot(review.layer), review.ledger.progress()) == (before, progress)
