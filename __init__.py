@@ -1,5 +1,5 @@
-"""RoofPin: `align` moves building footprints onto their roofs, and `locate` outlines on the
-imagery what is clicked in a photo.
+"""RoofPin: `align` moves building footprints onto their roofs, `find_missing` proposes the roofs
+that they lack, and `locate` outlines on the imagery what is clicked in a photo.
 
 This is both a QGIS plugin and a library, and neither can count on the other's packages. So
 everything is imported on first use.
@@ -12,6 +12,7 @@ from .core.api.errors import InputError, RoofPinError
 
 if TYPE_CHECKING:
     from .core.standalone.align import align, align_to_file
+    from .core.standalone.find import find_missing, find_missing_to_file
     from .core.standalone.locate import locate, locate_to_file
     from .core.standalone.place import place_photos
 
@@ -20,6 +21,8 @@ __all__ = [
     "RoofPinError",
     "align",
     "align_to_file",
+    "find_missing",
+    "find_missing_to_file",
     "locate",
     "locate_to_file",
     "place_photos",

@@ -205,7 +205,7 @@ class Footprints:
                 self._types_seen.add(kind := geometry.wkbType())
                 if kind not in _PLAIN_TYPES:
                     geometry = flattened(geometry)
-                if project and not geometry.isEmpty() and not _projected(geometry, transform):
+                if project and not geometry.isEmpty() and not projected(geometry, transform):
                     unprojectable.append(len(ids))
                     geometry = QgsGeometry()
                 ids.append(feature.id())
@@ -233,7 +233,7 @@ def batched(features: Iterable[QgsFeature], work: Work) -> Iterator[list[QgsFeat
         yield batch
 
 
-def _projected(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> bool:
+def projected(geometry: QgsGeometry, transform: QgsCoordinateTransform) -> bool:
     try:
         geometry.transform(transform)
     except QgsCsException:

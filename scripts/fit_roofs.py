@@ -23,12 +23,14 @@ from ..core.roofs.roof_map import WEIGHTS_FILE, RoofExamples, RoofHead
 from ..core.vision.dino import PATCH, load_encoder
 from ..core.vision.pictures import resize, rotation, stretch, translation, warp
 
-CREDIT = """\
+_HEADER = """\
 The roof head: 384 weights on DINOv2 small's last layer, and a constant. See scripts/fit_roofs.py.
+"""
+CREDIT = """\
 Fitted on Banepa, Nepal, from the sample data of the Humanitarian OpenStreetMap Team's fAIr
 (hotosm/fAIr-models), CC BY 4.0: imagery from OpenAerialMap, buildings by OpenStreetMap
 contributors."""
-_PIXEL_METRES = 0.132
+PIXEL_METRES = 0.132
 _CROPS, _CROP_CELLS = 240, 16
 _CELL_METRES = 1.2, 6.0
 _PENALTY_PER_CELL = 1.0  # heavy, because the head must serve in towns that look nothing like this
@@ -53,7 +55,7 @@ def main(scene: Path) -> None:
     encoder, random = load_encoder("", Job()), np.random.default_rng(0)
     examples = RoofExamples(RoofHead(np.zeros(385, np.float32)))
     for number in range(_CROPS):
-        side = _CROP_CELLS * np.exp(random.uniform(*np.log(_CELL_METRES))) / _PIXEL_METRES
+        side = _CROP_CELLS * np.exp(random.uniform(*np.log(_CELL_METRES))) / PIXEL_METRES
         reach = side / np.sqrt(2)
         middle = random.uniform(reach, np.subtract(rgb.shape[1::-1], reach))
         turn = rotation(random.uniform(0, 2 * np.pi))
@@ -64,7 +66,7 @@ def main(scene: Path) -> None:
             crop = as_another_sensor(crop, random)
         examples.add(encoder(crop[None])[0], shares, np.ones_like(shares))
     head = examples.fit(_PENALTY_PER_CELL * _CROPS * _CROP_CELLS**2)
-    np.savetxt(WEIGHTS_FILE, head.weights, "%.6f", header=CREDIT)
+    np.savetxt(WEIGHTS_FILE, head.weights, "%.6f", header=_HEADER + CREDIT)
 
 
 if __name__ == "__main__":

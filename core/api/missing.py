@@ -5,6 +5,7 @@ Places and shapes are in the imagery's CRS.
 
 from __future__ import annotations
 
+import base64
 import enum
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from .align import Shapes
 from .engine import Request
+from .fields import CONFIDENCE
 from .imagery import Patch
 from .locate import Bounds, Models
 from .rows import Rows
@@ -23,7 +25,11 @@ CELL_PIXELS = 4  # to a side of a cell of the roof map
 STEP_PIXELS = 32  # the sides of windows are multiples of this
 TRAITS = 16
 NO_CHANCE = 255  # in a roof map, where there is no imagery
+TRAITS_FIELD = "rp_traits"
+PROPOSAL_FIELDS: dict[str, type] = {CONFIDENCE: float, TRAITS_FIELD: str}
 NO_SHAPES = Shapes.of([])
+LEARNING = "Learning from the footprints"  # the first stage of a search
+_STORED = "<f2"  # the type of traits in that field, before Base64
 
 
 class Role(enum.IntEnum):
@@ -71,12 +77,27 @@ class ProposedRoofs(Rows):
     def likeliest_first(self) -> ProposedRoofs:
         return self[np.argsort(-self.confidence, kind="stable")]
 
+    def field_values(self) -> dict[str, list[float] | list[str]]:
+        """A column for each of PROPOSAL_FIELDS."""
+        texts = [base64.b64encode(row.tobytes()).decode() for row in self.traits.astype(_STORED)]
+        return {CONFIDENCE: self.confidence.tolist(), TRAITS_FIELD: texts}
+
+
+def traits_in(value: object) -> list[float]:
+    """Of a value of TRAITS_FIELD; none for anything else."""
+    try:
+        traits = np.frombuffer(base64.b64decode(str(value), validate=True), _STORED)
+    except ValueError:
+        return []
+    return traits.tolist() if len(traits) == TRAITS and np.isfinite(traits).all() else []
+
 
 @dataclass(frozen=True)
 class LearntRoofs:
-    """What roofs look like in this imagery. Only the engine reads `weights`."""
+    """What roofs look like in this imagery. Only the engine reads it."""
 
     weights: dict[str, NDArray[np.float32]]
+    examples: NDArray[np.float32]
 
 
 @dataclass(frozen=True)

@@ -1,79 +1,117 @@
 """The requests of a search for missing roofs."""
 
-import cv2
+from dataclasses import replace
+
 import numpy as np
 import shapely
 import torch
+from numpy.typing import NDArray
+from scipy.special import expit
 
 from ..api.align import Shapes
-from ..api.errors import InputError
 from ..api.missing import (
     CELL_PIXELS,
+    LEARNING,
     NO_CHANCE,
     TRAITS,
     FindRoofs,
     LearnRoofs,
     LearntRoofs,
     ProposedRoofs,
-    Role,
     TileRoofs,
 )
-from ..engine.job import Job
-from ..imagery import own_grid
-from ..roofs.roof_map import RoofExamples, RoofHead, roof_features, roof_shares, shipped_head
-from ..roofs.tracing import Tracer
-from ..vision.dino import load_encoder
-from ..vision.pictures import resize
-from ..vision.segmenters import load_segmenter
+from ..engine.job import Job, use_cores
+from ..vision.pictures import sample
+from .features import Encoders
+from .learning import Lesson, learn
+from .likeness import examples_in
+from .network import ROOF, GapNetwork, shipped_weights
+from .proposing import NewRoof, StudiedView, without_overlaps
+from .view import MappedView
+
+_SECOND_LOOK_PIXELS = 704  # to a side of the view around a roof that runs out of its window
+_ENCODING_SHARE = 0.7  # of the time that learning takes
 
 
-@torch.inference_mode()
 def learn_roofs(request: LearnRoofs, job: Job) -> LearntRoofs:
-    encoder = load_encoder(request.models.features_folder, job)
-    examples = RoofExamples(shipped_head())
-    for window in request.windows:
-        image = own_grid(window.patch)
-        shapes = shapely.make_valid(shapely.from_wkb(window.shapes.split()))
-        features = roof_features(image, encoder, job)
-        sure = window.roles == Role.ON_ROOF
-        shares, doubt = (roof_shares(shapes[rows], image, features.shape) for rows in (sure, ~sure))
-        examples.add_mapped(features, shares, doubt == 0)
-    return LearntRoofs({"head": examples.fit().weights})
+    shipped, lessons, views = GapNetwork.of(shipped_weights(), job.device), [], []
+    encoders = Encoders(request.models, job)  # even without windows, so that it downloads once
+    for number, window in enumerate(request.windows):
+        job.progress(_ENCODING_SHARE * number / len(request.windows), LEARNING)
+        view = MappedView.of(window)
+        if (view.mapped_dots & view.valid_dots).any():
+            levels = shipped.standardised(encoders(view.rgb).levels)
+            lessons.append(Lesson.of(view, levels))
+            views.append((view, levels[-1]))
+    use_cores(1)  # more would hardly be faster, and their number would change the result
+    network = learn(shipped_weights(), lessons, job) if lessons else shipped
+    return LearntRoofs(network.weights(), examples_in(views))
 
 
 @torch.inference_mode()
 def find_roofs(request: FindRoofs, job: Job) -> TileRoofs:
-    image, models = own_grid(request.window.patch), request.models
-    shapes = shapely.make_valid(shapely.from_wkb(request.window.shapes.split()))
-    features = roof_features(image, load_encoder(models.features_folder, job), job)
-    chance = RoofHead(request.learnt.weights["head"]).chance(features)
-    chance *= resize(image.valid.astype(np.float32), chance.shape[::-1])
-    free = (chance > 0.6) & (roof_shares(shapes, image, chance.shape) < 0.1)
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(np.uint8(free), connectivity=4)
-    cell = np.divide(image.valid.shape, chance.shape)[::-1]
-    network = load_segmenter(models, job)
-    if network is None:
-        raise InputError("Finding roofs needs SAM 2.1.")
-    tracer, taken = Tracer(network, models.features_folder, job), shapely.union_all(shapes)
-    core, parts = shapely.box(*request.core), []
-    for label, (x, y, width, height, area) in enumerate(stats[1:], 1):
-        box = image.to_crs(np.array([[x, y], [x + width, y + height]]) * cell)
-        if area < 3 or not shapely.contains_xy(core, *box.mean(axis=0)):
+    encoders = Encoders(request.models, job)
+    whole = StudiedView(MappedView.of(request.window), encoders, request.learnt, job)
+    view, (west, south, east, north) = whole.view, request.core
+    core = view.to_pixels([(west, north), (east, south)])
+
+    def is_own(shape: shapely.Geometry, shift: NDArray[np.float64]) -> bool:
+        middle = shapely.get_coordinates(shape.centroid)[0] + shift
+        return bool(((middle >= core[0]) & (middle < core[1])).all())
+
+    roofs: list[NewRoof] = []
+    for blob in whole.blobs():
+        job.check()
+        if not is_own(blob.shape, np.zeros(2)):
             continue
-        if roof := tracer.roof(image, None, box, taken):
-            taken |= roof
-            looks = features.cpu().numpy()[labels == label].mean(axis=0)[:TRAITS]
-            confidence = np.array([chance[labels == label].mean()], float)
-            traits = (looks / np.linalg.norm(looks))[None]
-            parts.append(ProposedRoofs(Shapes.of([roof.wkb]), confidence, traits))
-    west, south, east, north = request.core
-    step = np.subtract(request.window.bounds[2:], request.window.bounds[:2]) / request.window.size
-    step *= CELL_PIXELS
-    xs, ys = np.arange(west, east, step[0]), np.arange(north, south, -step[1])
-    at = image.to_pixels(np.stack(np.meshgrid(xs, ys), axis=-1)).astype(int).clip(0)
-    column, row = np.moveaxis((at / cell).astype(int), -1, 0)
-    percent = np.where(image.valid[at[..., 1], at[..., 0]], 100 * chance[row, column], NO_CHANCE)
-    return TileRoofs(request.core, ProposedRoofs.concatenate(parts), percent.astype(np.uint8))
+        if not _runs_out(blob.shape, view, request):
+            roofs += whole.roofs_for(blob)
+            continue
+        corner = shapely.get_coordinates(blob.shape.centroid)[0].round() - _SECOND_LOOK_PIXELS / 2
+        around = MappedView.of(request.window, corner, (_SECOND_LOOK_PIXELS,) * 2)
+        again, seen = (
+            StudiedView(around, encoders, request.learnt, job),
+            _moved(blob.shape, -corner),
+        )
+        for other in again.blobs():
+            if other.shape.intersects(seen) and is_own(other.shape, corner):
+                found = again.roofs_for(other)
+                roofs += [replace(one, shape=_moved(one.shape, corner)) for one in found]
+
+    roofs = without_overlaps(roofs)
+    proposed = ProposedRoofs(
+        Shapes.of([shapely.transform(roof.shape, view.to_crs).wkb for roof in roofs]),
+        np.array([round(roof.confidence, 3) for roof in roofs], float),
+        np.array([roof.traits for roof in roofs], np.float32).reshape(-1, TRAITS),
+    )
+    return TileRoofs(request.core, proposed, _roof_map(whole, core))
+
+
+def _moved(shape: shapely.Geometry, shift: NDArray[np.float64]) -> shapely.Geometry:
+    return shapely.transform(shape, shift.__add__)
+
+
+def _runs_out(shape: shapely.Geometry, view: MappedView, request: FindRoofs) -> bool:
+    """Whether a shape in pixels reaches an edge of the window beyond which the imagery goes on."""
+    patch, (low, high) = request.window.patch, np.reshape(shape.bounds, (2, 2))
+    middle = (low + high) / 2
+    for axis in (0, 1):
+        for is_reached, beyond in (
+            (low[axis] < CELL_PIXELS, -CELL_PIXELS),
+            (high[axis] > view.size[axis] - CELL_PIXELS, view.size[axis] + CELL_PIXELS),
+        ):
+            place = view.to_crs(np.where(np.arange(2) == axis, beyond, middle))
+            if is_reached and sample(patch.pixels[..., 3], (place - patch.origin) / patch.step):
+                return True
+    return False
+
+
+def _roof_map(studied: StudiedView, core: NDArray[np.float64]) -> NDArray[np.uint8]:
+    """`core` holds two corners in pixels."""
+    (left, top), (right, bottom) = np.ceil(core.round() / CELL_PIXELS).astype(int)
+    valid = studied.view.valid[CELL_PIXELS // 2 :: CELL_PIXELS, CELL_PIXELS // 2 :: CELL_PIXELS]
+    percent = np.where(valid, np.round(100 * expit(studied.logits[ROOF])), NO_CHANCE)
+    return percent[top:bottom, left:right].astype(np.uint8)
 
 
 HANDLERS = {LearnRoofs: learn_roofs, FindRoofs: find_roofs}

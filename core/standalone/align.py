@@ -1,6 +1,5 @@
 """`roofpin.align` and `roofpin.align_to_file`."""
 
-import importlib.util
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,6 @@ import pyarrow as pa
 from rasterio.io import DatasetReader
 
 from ..api import fields
-from ..api.errors import EngineMissingError, InputError
 from ..pipeline.align.options import Options
 from ..pipeline.align.run import Alignment
 from ..pipeline.align.summary import Summary, summarise
@@ -18,7 +16,7 @@ from .footprints import FootprintsLike, TableFootprints, load_footprints
 from .rasters import open_raster
 from .results import as_frame, result_table, run_metadata
 from .saving import check_destination, save
-from .session import working
+from .session import uses_dask, working
 from .shapes import layer_type
 
 
@@ -76,18 +74,12 @@ def align_to_file(
     """
     settings = Options(**options)
     with working(progress) as work:
-        if workers is not None or scheduler is not None:
-            if importlib.util.find_spec("distributed") is None:
-                raise EngineMissingError(
-                    'Dask is not installed; install RoofPin with its extra "[dask]".'
-                )
+        if uses_dask(workers, scheduler, part_size):
             from .cluster.run import align_on_cluster
 
             return align_on_cluster(
                 footprints, imagery, output, control, settings, workers, scheduler, part_size, work
             )
-        if part_size is not None:
-            raise InputError("Parts are only cut on Dask; give workers or a scheduler too.")
         check_destination(output, footprints, imagery, control, settings.model)
         source, table, summary = _align(footprints, imagery, control, settings, work)
         work.stage("Writing", 0.95, 1)

@@ -1,4 +1,4 @@
-"""Saving Locate's mask as a GeoTIFF."""
+"""Saving Locate's mask or a roof map as a GeoTIFF."""
 
 import contextlib
 from collections.abc import Iterator
@@ -18,12 +18,12 @@ from .locations import public_name
 from .rasters import open_raster
 
 
-def check_mask(path: Path, photo: str | Path, imagery: str | Path) -> None:
-    """The imagery may be a VRT that draws on any GeoTIFF."""
+def check_mask(path: Path, other: str | Path, imagery: str | Path, what: str = "mask") -> None:
+    """It must replace neither input. The imagery may be a VRT that draws on any GeoTIFF."""
     if local_path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
-        raise OutputError("The mask is a GeoTIFF; give it a name that ends in .tif.")
+        raise OutputError(f"The {what} is a GeoTIFF; give it a name that ends in .tif.")
     with open_raster(imagery):  # for its message, if it cannot be opened
-        files = [str(photo), *_files_of(str(imagery))]
+        files = [str(other), *_files_of(str(imagery))]
     check_files([path], [InputFile(public_name(file), Path(file)) for file in files])
 
 
@@ -36,11 +36,11 @@ def _files_of(raster: str) -> Iterator[str]:
 
 
 @contextlib.contextmanager
-def staged_mask(path: Path, mask: Mask, crs: CRS) -> Iterator[None]:
+def staged_mask(path: Path, mask: Mask, crs: CRS, no_data: int = NO_DATA) -> Iterator[None]:
     """Written before the block, and put in place once that has ended without an error."""
     (_, rows, columns), (x, y), (across, down) = mask.pixels.shape, mask.origin, mask.step
     grid = {"crs": crs.to_wkt(), "transform": rasterio.Affine(across, 0, x, 0, down, y)}
-    values = {"dtype": mask.pixels.dtype, "nodata": NO_DATA, "compress": "deflate"}
+    values = {"dtype": mask.pixels.dtype, "nodata": no_data, "compress": "deflate"}
     with drafted(path, (RasterioError,)) as draft:
         with rasterio.open(draft, "w", "GTiff", columns, rows, 1, **grid, **values) as raster:
             raster.write(mask.pixels)

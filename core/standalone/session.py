@@ -1,6 +1,7 @@
 """Running the pipeline in this process, and telling the user how it goes."""
 
 import contextlib
+import importlib.util
 import logging
 import sys
 import warnings
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from tqdm.auto import tqdm
 
 from ..api.engine import Describe
+from ..api.errors import EngineMissingError, InputError
 from ..api.memory import naming_lack_of_memory
 from ..engine.threads import ThreadRunner
 from ..pipeline.work import Reporter, Work
@@ -49,6 +51,21 @@ def working(progress: bool) -> Iterator[Work]:
         naming_lack_of_memory(),
     ):
         yield Work(_RUNNER, LibraryReporter(bar))
+
+
+def uses_dask(workers: int | None, scheduler: str | None, part_size: int | None) -> bool:
+    """Whether these options ask for it. Those that cannot work are refused."""
+    if workers is None and scheduler is None:
+        if part_size is not None:
+            raise InputError("Parts are only cut on Dask; give workers or a scheduler too.")
+        return False
+    if importlib.util.find_spec("distributed") is None:
+        raise EngineMissingError('Dask is not installed; install RoofPin with its extra "[dask]".')
+    if workers is not None and scheduler is not None:
+        raise InputError("Give a number of workers or a scheduler, not both.")
+    if any(number is not None and number < 1 for number in (workers, part_size)):
+        raise InputError("The number of workers and the size of a part must be 1 or more.")
+    return True
 
 
 def own_process(warm_up: bool) -> None:

@@ -112,10 +112,19 @@ class Sam2:
         return points + _margin(side)
 
     def encode(self, rgb: NDArray[np.uint8]) -> Any:
-        side = len(rgb)
+        return self.embed(self.stages(rgb))
+
+    def stages(self, rgb: NDArray[np.uint8]) -> list[torch.Tensor]:
+        """The encoder's (rows, columns, channels) features for cells of 4, 8, 16 and 32 pixels."""
         pixels = to_tensor(rgb[None], self._device).to(self._dtype)
-        model = self._model
-        fine, middle, coarse = model.vision_encoder(pixels).fpn_hidden_states
+        found = self._model.vision_encoder.backbone(pixels).intermediate_hidden_states
+        return [stage[0] for stage in found]
+
+    def embed(self, stages: list[torch.Tensor]) -> Any:
+        """What `decode` takes, from a square picture's `stages` or from a square part of them."""
+        side, model = _SAM2_STRIDE * len(stages[0]), self._model
+        levels, _ = model.vision_encoder.neck([stage[None] for stage in stages])
+        coarse, middle, fine = levels[1:]
         steps = (torch.arange(8, side, 16, device=self._device) + _margin(side)) / _SAM_SIDE
         grid = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
         return {

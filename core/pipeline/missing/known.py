@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...api.align import Buildings, Shapes, Translate
-from ...api.missing import Role
+from ...api.missing import NO_SHAPES, Role
 from ...api.rows import Rows
 from ...api.statuses import NO_STATUS, PLACED, REMOVED, SURE, Status
 from ..extent import Extent
 from ..imagery import Imagery
 from ..reading import Reading, inspect
 from ..work import Work
+
+NO_FOOTPRINTS = Reading.unaligned(np.zeros(0, np.int64), NO_SHAPES, np.zeros(0, bool))
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,10 @@ class KnownShapes(Rows):
         """Those whose bounds reach into it."""
         overlaps = (self.bounds[:, 2:] > area[:2]) & (self.bounds[:, :2] < area[2:])
         return self[np.flatnonzero(overlaps.all(axis=1))]
+
+    @property
+    def footprint_bounds(self) -> NDArray[np.float64]:
+        return self.bounds[self.roles != Role.DISMISSED]
 
     @property
     def examples(self) -> NDArray[np.float64]:

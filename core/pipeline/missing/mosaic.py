@@ -18,12 +18,15 @@ class RoofMosaic:
     def __init__(self, grid: SearchGrid) -> None:
         cells = grid.size // CELL_PIXELS
         self._every = math.ceil(math.sqrt(cells.prod() / _MOST_CELLS))
-        self.origin, self.step = grid.origin, grid.step * CELL_PIXELS * self._every
+        across, down = (grid.step * CELL_PIXELS * self._every).tolist()
+        self.origin, self.step = (grid.area.west, grid.area.north), (across, down)
         self.chance = np.full(-(-cells[::-1] // self._every), NO_CHANCE, np.uint8)
 
     def add(self, tile: TileRoofs) -> None:
         west, _, _, north = tile.core
-        first = np.round(([west, north] - self.origin) / self.step * self._every).astype(int)
+        first = np.round(np.subtract((west, north), self.origin) / self.step * self._every).astype(
+            int
+        )
         (left, top), (x, y) = -(-first // self._every), -first % self._every
         kept = tile.chance[y :: self._every, x :: self._every]
         self.chance[top : top + kept.shape[0], left : left + kept.shape[1]] = kept

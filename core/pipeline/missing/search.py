@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...api.align import Shapes
 from ...api.engine import Describe
 from ...api.errors import CancelledError, InputError
-from ...api.imagery import Patch
 from ...api.locate import Models
 from ...api.missing import (
+    LEARNING,
     NO_SHAPES,
     PIXEL_METRES,
-    FindRoofs,
-    LearnRoofs,
-    LearntRoofs,
-    MappedWindow,
     ProposedRoofs,
-    Role,
     TileRoofs,
 )
 from ..align.run import no_overlap
@@ -29,16 +24,15 @@ from ..extent import Extent
 from ..imagery import Imagery
 from ..reading import Reading
 from ..work import Work
-from .grid import SearchGrid, SearchTile
+from .grid import SearchGrid
 from .known import KnownShapes
 from .lessons import FEWEST_EXAMPLES, lesson_windows
 from .mosaic import RoofMosaic
+from .windows import CORES, WindowReader
 
 MOST_SQUARE_KILOMETRES = 10_000
 COARSEST_METRES = 1.5  # to a pixel
-SURROUNDINGS_METRES = 60.0  # read beyond a tile's window, for a large roof that runs out of it
-_CORES = min(os.cpu_count() or 1, 8)
-_LEARNING_SECONDS, _CORE_SECONDS_PER_KM2 = 15.0, 45.0
+_START_SECONDS, _LESSON_CORE_SECONDS, _CORE_SECONDS_PER_KM2 = 7.0, 0.6, 42.0
 _GPU_CORES = 16  # that a GPU is taken to be worth
 
 
@@ -47,7 +41,7 @@ class RoofSearch:
 
     Args:
         footprints: the whole layer, in the imagery's CRS. It may be empty.
-        name: the layer's, for messages.
+        name: the layer's, for messages; empty if there is no layer.
         extent: where to search, in that CRS. By default that is all of the imagery, or for a
             service, the extent of the footprints.
         dismissed: proposals that a person refused, in that CRS. They are not made again.
@@ -70,45 +64,37 @@ class RoofSearch:
         may_download: Callable[[str], bool] = lambda notice: True,
     ) -> None:
         description = work.runner.submit(Describe())
-        self._imagery, self._models = imagery, models
         self._known = known = KnownShapes.of(footprints, dismissed, imagery, work)
-        mapped = known.bounds[known.roles != Role.DISMISSED]
-        if len(mapped) and not Extent.around(mapped).intersection(imagery.extent):
-            raise no_overlap(name, imagery.name)
-        self.grid = search_grid(imagery, extent, Extent.around(mapped) if len(mapped) else None)
-        self._lessons = lesson_windows(known.examples, self.grid)
+        self.grid = grid = search_grid(imagery, extent, known.footprint_bounds, name)
+        self._windows = WindowReader(grid, imagery, models)
+        self._lessons = lesson_windows(known.examples, grid)
         self.notice = "" if self._lessons else nothing_to_learn_from(name)
 
         device = work.wait(description).device
-        area, cores = self.grid.square_kilometres, _CORES if device == "CPU" else _GPU_CORES
-        self.seconds = _LEARNING_SECONDS + _CORE_SECONDS_PER_KM2 * area / cores
+        area, cores = grid.square_kilometres, CORES if device == "CPU" else _GPU_CORES
+        self._learning_seconds = _START_SECONDS + _LESSON_CORE_SECONDS * len(self._lessons) / cores
+        self.seconds = self._learning_seconds + _CORE_SECONDS_PER_KM2 * area / cores
         work.reporter.inform(f"Searching {area:,.2f} km² on the {device}.")
+        if len(dismissed):
+            work.reporter.inform(dismissed_text(len(dismissed)))
         if self.notice:
             work.reporter.warn(self.notice)
-        if download := imagery.download([self.grid.area, *self._lessons], PIXEL_METRES):
+        if download := imagery.download([grid.area, *self._lessons], PIXEL_METRES):
             work.reporter.inform(download.notice(imagery.name))
             if download.is_large and not may_download(download.notice(imagery.name)):
                 raise CancelledError("Cancelled.")
 
     def tiles(self, work: Work) -> Iterator[TileRoofs]:
         """Learn from the footprints, and then give each tile's proposals as they are found."""
-        share = _LEARNING_SECONDS / self.seconds
-        learning = work.stage("Learning from the footprints", 0, share)
-        windows = [
-            mapped_window(window, 0, self.grid, self._known, self._imagery, learning)
-            for window in self._lessons
-        ]
-        learnt = learning.call(LearnRoofs(tuple(windows), self._models))
-        del windows
-        tiles, is_blank = self.grid.tiles(), True
-        finding = work.stage("Finding roofs", share, 1)
-        for found in search_tiles(
-            tiles, self.grid, self._known, self._imagery, learnt, self._models, finding
-        ):
+        share, windows = self._learning_seconds / self.seconds, self._windows
+        learning = work.stage(LEARNING, 0, share)
+        learnt = windows.learn(self._lessons, self._known.within, learning)
+        finding, is_blank = work.stage("Finding roofs", share, 1), True
+        for found in windows.search(self.grid.tiles(), self._known.within, learnt, finding):
             is_blank = False
             yield found
         if is_blank:
-            raise blank_area(self._imagery.name)
+            raise blank_area(windows.imagery.name)
 
     def run(self, work: Work, mosaic: RoofMosaic | None = None) -> ProposedRoofs:
         """All proposals, likeliest first. A `mosaic` of `grid` is filled in on the way."""
@@ -120,8 +106,13 @@ class RoofSearch:
         return ProposedRoofs.concatenate(parts).likeliest_first()
 
 
-def search_grid(imagery: Imagery, extent: Extent | None, mapped: Extent | None) -> SearchGrid:
-    """`mapped` is the extent of the footprints, if there are any."""
+def search_grid(
+    imagery: Imagery, extent: Extent | None, footprints: NDArray[np.float64], name: str
+) -> SearchGrid:
+    """`footprints` are the (n, 4) bounds of those of the layer `name`."""
+    mapped = Extent.around(footprints) if len(footprints) else None
+    if mapped and not mapped.intersection(imagery.extent):
+        raise no_overlap(name, imagery.name)
     if extent is None and imagery.is_service:
         if mapped is None:
             raise InputError(f"{imagery.name} is a service, so give the extent to search.")
@@ -146,52 +137,21 @@ def search_grid(imagery: Imagery, extent: Extent | None, mapped: Extent | None) 
     return grid
 
 
-def mapped_window(
-    window: Extent,
-    beyond: float,
-    grid: SearchGrid,
-    known: KnownShapes,
-    imagery: Imagery,
-    work: Work,
-) -> MappedWindow:
-    """With imagery and shapes for `beyond` metres around it."""
-    shown = window.buffered(beyond / PIXEL_METRES * abs(grid.step))
-    patch, near = imagery.read(shown, PIXEL_METRES, work), known.within(shown)
-    return MappedWindow(window, grid.size_of(window), patch, near.shapes, near.roles)
+def found_text(count: int) -> str:
+    return f"Proposed {count:,} roof{'s' * (count != 1)}."
 
 
-def search_tiles(
-    tiles: Sequence[SearchTile],
-    grid: SearchGrid,
-    known: KnownShapes,
-    imagery: Imagery,
-    learnt: LearntRoofs,
-    models: Models,
-    work: Work,
-) -> Iterator[TileRoofs]:
-    """The next tiles are read while the engine works on the last. Blank ones are left out."""
-
-    def requests() -> Iterator[tuple[int, FindRoofs]]:
-        for number, tile in enumerate(tiles, 1):
-            window = mapped_window(tile.window, SURROUNDINGS_METRES, grid, known, imagery, work)
-            core = tile.core.intersection(grid.area)
-            if core and not _is_blank(window.patch):
-                yield number, FindRoofs(window, core, learnt, models)
-
-    for number, found in work.call_each(requests(), _CORES):
-        work.advance(number / len(tiles))
-        yield found
-
-
-def _is_blank(patch: Patch) -> bool:
-    return not patch.pixels[..., 3].any()
+def dismissed_text(count: int) -> str:
+    return f"Leaving out what was dismissed in Review: {count:,} proposal{'s' * (count != 1)}."
 
 
 def nothing_to_learn_from(footprints: str) -> str:
-    return (
-        f"{footprints} has fewer than {FEWEST_EXAMPLES} footprints that surely sit on roofs in "
-        "this imagery, so the search uses only RoofPin's shipped weights, and will miss more."
+    cause = (
+        f"{footprints} has fewer than {FEWEST_EXAMPLES} footprints that surely sit on roofs here"
+        if footprints
+        else "There are no footprints to learn from"
     )
+    return f"{cause}, so the search uses only RoofPin's shipped weights, and will err more often."
 
 
 def blank_area(imagery: str) -> InputError:

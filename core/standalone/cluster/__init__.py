@@ -1,1 +1,1 @@
-"""Align on Dask: cut a layer into parts by place, align each, and gather them."""
+"""Runs on Dask: cut the work into parts by place, do each, and gather them."""

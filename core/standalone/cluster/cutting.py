@@ -49,6 +49,22 @@ def sort_and_cut(
     stride = max(part_size // _SAMPLES_PER_PART, 1)
     generator, samples, kinds = np.random.default_rng(0), [], set()
     placeless = probed = False
+    for footprints, bounds in sorting(layer, imagery, copy):
+        placed = np.isfinite(bounds[:, 0])
+        samples.append(middles(bounds[placed & (generator.random(len(bounds)) < 1 / stride)]))
+        placeless |= not placed.all()
+        kinds |= footprints.geometry_codes
+        probed = probed or _probe(footprints, bounds, imagery, options, work)
+    if not probed:
+        raise no_overlap(layer.name, imagery.name) if kinds else no_polygons(layer.name)
+    cores = cut_by_place(np.concatenate(samples), part_size / stride, imagery)
+    return Cuts([*cores, *[None] * placeless], layer_type(kinds))
+
+
+def sorting(
+    layer: Layer, imagery: Imagery, copy: Path
+) -> Iterator[tuple[TableFootprints, NDArray[np.float64]]]:
+    """Each batch of the layer with its `bounds_on` the imagery, on its way into the `copy`."""
     with staged(copy, (pa.ArrowException,)) as draft, contextlib.ExitStack() as stack:
         writer = None
         for batch in layer.batches():
@@ -57,20 +73,15 @@ def sort_and_cut(
             table = pa.table([*batch.columns, *bounds.T], _with_bounds(batch.schema))
             writer = writer or stack.enter_context(pa.parquet.ParquetWriter(draft, table.schema))
             writer.write_table(table.take(_by_place(middles(bounds))), _ROW_GROUP)
-
-            placed = np.isfinite(bounds[:, 0])
-            samples.append(middles(bounds[placed & (generator.random(len(batch)) < 1 / stride)]))
-            placeless |= not placed.all()
-            kinds |= footprints.geometry_codes
-            probed = probed or _probe(footprints, bounds, imagery, options, work)
+            yield footprints, bounds
         if writer is None:
             raise no_features(layer.name)
-        if not probed:
-            raise no_overlap(layer.name, imagery.name) if kinds else no_polygons(layer.name)
-    points = np.concatenate(samples)
+
+
+def cut_by_place(points: NDArray[np.float64], most: float, imagery: Imagery) -> list[Extent]:
+    """Compact cores that tile the whole plane, each with at most `most` of these (n, 2) points."""
     scale = imagery.ground.metres_per_unit(*imagery.extent.centre)
-    cores = _halves(_EVERYWHERE, points, part_size / stride, scale)
-    return Cuts([*cores, *[None] * placeless], layer_type(kinds))
+    return list(_halves(_EVERYWHERE, points, most, scale))
 
 
 def middles(bounds: NDArray[np.float64]) -> NDArray[np.float64]:

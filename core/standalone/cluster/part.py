@@ -40,13 +40,13 @@ def read_part(
     """
     window = core and _buffered(core, NEIGHBOURHOOD_METRES + _USUAL_TERRACE, imagery)
     while True:
-        footprints, bounds = _read(layer, copy, window)
+        footprints, bounds = read_window(layer, copy, window)
         scene = Scene(footprints.read(imagery.crs, work), imagery, options, work)
         group_of = scene.layout.group_of
         if core is None or window is None:
             owned = np.arange(len(bounds))
             break
-        inside = _holds(core, middles(bounds))
+        inside = holds(core, middles(bounds))
         owned = np.flatnonzero(inside[_first_of_group(group_of)])
         involved = np.isin(group_of, group_of[inside & (group_of >= 0)])
         if not involved.any():
@@ -66,11 +66,13 @@ def read_near(
     cells = np.unique(places[np.isfinite(places[:, 0])] // side, axis=0)
     windows: list[Extent | None]
     windows = [Extent.around([(cell - 1) * side, (cell + 2) * side]) for cell in cells]
-    table = pa.concat_tables(_read(layer, copy, window)[0].table for window in windows or [None])
+    table = pa.concat_tables(
+        read_window(layer, copy, window)[0].table for window in windows or [None]
+    )
     return TableFootprints(layer, table.take(np.unique(table[ID], return_index=True)[1]))
 
 
-def _read(
+def read_window(
     layer: Layer, copy: Path, window: Extent | None
 ) -> tuple[TableFootprints, NDArray[np.float64]]:
     """The features that touch a window, or those without a place, by id, and their bounds."""
@@ -84,7 +86,7 @@ def _read(
     return TableFootprints(layer, table.drop_columns(list(BOUNDS))), bounds
 
 
-def _holds(core: Extent, points: NDArray[np.float64]) -> NDArray[np.bool_]:
+def holds(core: Extent, points: NDArray[np.float64]) -> NDArray[np.bool_]:
     """A point on a cut belongs to one side only."""
     return np.logical_and.reduce((points >= core[:2]) & (points < core[2:]), axis=1)
 

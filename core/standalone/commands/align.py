@@ -6,7 +6,7 @@ from typing import Any
 from ...api.align import LARGEST_MAX_SHIFT, METHODS
 from ...pipeline.align.options import MOVES
 from ..session import own_process
-from .arguments import Commands, add_command, count
+from .arguments import Commands, add_command, add_dask_options
 
 _DESCRIPTION = """\
 Move building footprints onto their roofs.
@@ -18,10 +18,6 @@ at those with the status "review": a GeoPackage opens in the Review dock of the 
   roofpin align buildings.gpkg ortho.tif aligned.gpkg
   roofpin align "city.gpkg|layername=buildings" ortho.vrt aligned.parquet --max-shift 30
   roofpin align country.parquet mosaic.vrt aligned --workers 16
-"""
-_ON_DASK = """\
-The layer is cut into parts by place. If a run stops, repeat the command and it does what is left.
-An OUTPUT without a suffix becomes a folder of GeoParquet parts.
 """
 
 
@@ -47,10 +43,7 @@ def add_commands(commands: Commands) -> None:
     )
     add("--control", metavar="FILE", help="correctly placed roofs, which guide the rest")
     add("--model", metavar="FILE", help="an offset model that was trained in QGIS")
-    add = parser.add_argument_group("on Dask", _ON_DASK).add_argument
-    add("--workers", type=count, metavar="N", help="start N local processes of one thread each")
-    add("--scheduler", metavar="ADDRESS", help="use your own cluster; it must see the same paths")
-    add("--part-size", type=count, metavar="N", help="the most buildings in a part (50,000)")
+    add_dask_options(parser, "the most buildings in a part (50,000)")
 
 
 def _run(**options: Any) -> None:

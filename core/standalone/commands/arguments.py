@@ -6,6 +6,10 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[Any]"
+_ON_DASK = """\
+The work is cut into parts by place. If a run stops, repeat the command and it does what is left.
+An OUTPUT without a suffix becomes a folder of GeoParquet parts.
+"""
 
 
 def add_command(
@@ -25,6 +29,13 @@ def add_command(
     )
     parser.set_defaults(run=run)
     return parser
+
+
+def add_dask_options(parser: argparse.ArgumentParser, part_size: str) -> None:
+    add = parser.add_argument_group("on Dask", _ON_DASK).add_argument
+    add("--workers", type=count, metavar="N", help="start N local processes of one thread each")
+    add("--scheduler", metavar="ADDRESS", help="use your own cluster; it must see the same paths")
+    add("--part-size", type=count, metavar="N", help=part_size)
 
 
 def count(text: str) -> int:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from ...api.errors import RoofPinError
-from . import align, learning, locate
+from . import align, find, learning, locate
 
 _DESCRIPTION = "Move building footprints onto their roofs, and find objects from photos on the map."
 _INTERRUPTED = 130  # the exit status that shells give to Ctrl+C
@@ -26,7 +26,7 @@ class _Parser(argparse.ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser("roofpin", description=_DESCRIPTION)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (align, locate, learning):
+    for module in (align, find, locate, learning):
         module.add_commands(commands)
     options = vars(parser.parse_args(arguments))
     _print_plainly()

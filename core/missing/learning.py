@@ -1,0 +1,194 @@
+"""Teaching the network, by hiding half of the footprints and having it find their roofs.
+
+The ground outside all footprints is unlabelled, not empty: the roofs that we are after lie there.
+So the loss allows that only a share of all roofs is mapped, and what the network already takes for
+an unmapped roof hardly counts.
+"""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import shapely
+import torch
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from ..api.missing import STEP_PIXELS, TRAITS, Role
+from ..engine.job import Job
+from ..geometry import rasterise
+from .network import ROOF, UNMAPPED, GapNetwork, Weights
+from .view import DOT_PIXELS, DOTS_PER_CELL, MappedView
+
+_NO_FOOTPRINT, _UNSURE = 0, 1  # in a lesson's `owners`; those that teach have higher numbers
+_DOUBT_PIXELS = 10  # how far beside a footprint that may be off its roof nothing is learnt
+_MIDDLE_DOTS = 5.0  # from its edge, where the middle of a large roof begins
+_CROPS, _CROP_STEPS = 8, 5  # of a batch, and STEP_PIXELS to a side of each
+_HIDDEN = 0.5  # of the footprints
+_DROPPED = 0.5  # of the features' channels; or the network would learn places by heart
+_DECAY, _WARMING = 0.05, 0.15
+_SUSPECT_WEIGHT = 0.1  # of ground that looks like an unmapped roof
+_SUSPECT_DOTS = 5  # to a side of the square around such a dot that is spared too
+
+
+@dataclass(frozen=True)
+class Course:
+    """`mapped` is the highest share of all roofs that is taken to have a footprint."""
+
+    steps: int
+    rate: float
+    mapped: float
+
+
+# The first only shows what to spare in the second: the shipped weights take many a pool for a roof.
+_FIRST_LOOK, _MAIN_COURSE = Course(25, 2e-3, 0.7), Course(80, 4e-3, 0.8)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A window to learn from. Its maps are (rows, columns) dots.
+
+    Attributes:
+        levels: its standardised features.
+        owners: the number of the footprint on each dot.
+        middles: from 0 on a footprint's edge to 1 in its middle.
+        weights: how much each dot counts.
+        mapped: the share of its roofs that seem to have a footprint.
+    """
+
+    levels: list[torch.Tensor]
+    owners: torch.Tensor
+    middles: torch.Tensor
+    weights: torch.Tensor
+    mapped: float = 1.0
+
+    @classmethod
+    def of(cls, view: MappedView, levels: list[torch.Tensor]) -> "Lesson":
+        owners = np.where(view.mapped_dots, _UNSURE, _NO_FOOTPRINT)
+        middles = np.zeros(owners.shape, np.float32)
+        taught = view.having(Role.ON_ROOF)
+        for number, shape in enumerate(taught[shapely.area(taught) > 0], _UNSURE + 1):
+            _draw(shape, number, owners, middles)
+        doubtful = shapely.buffer(view.having(Role.NEAR_ROOF, Role.UNKNOWN), _DOUBT_PIXELS)
+        counts = view.valid_dots & ((owners > _UNSURE) | ~view.dots_in(doubtful))
+        tensor = functools.partial(torch.tensor, device=levels[0].device)
+        return cls(levels, tensor(owners), tensor(middles), tensor(counts).float())
+
+    def chances(self, network: GapNetwork) -> torch.Tensor:
+        """The network's answer, as (4, rows, columns) cells."""
+        covered = functional.avg_pool2d((self.owners > 0).float()[None], DOTS_PER_CELL)[0]
+        return network.answer(self.levels, covered.cpu().numpy()).sigmoid()
+
+
+def _draw(
+    shape: shapely.Geometry, number: int, owners: NDArray[np.int_], middles: NDArray[np.float32]
+) -> None:
+    low, high = np.reshape(shape.bounds, (2, 2)) / DOT_PIXELS
+    (left, top), (right, bottom) = np.maximum([low - 1, high + 2], 0).astype(int)
+    box = np.s_[top:bottom, left:right]
+    if owners[box].size:
+        corner, step = DOT_PIXELS * np.array([left, top]), (DOT_PIXELS, DOT_PIXELS)
+        inside = rasterise(shape, owners[box].shape, corner, step)
+        depth = cv2.distanceTransform(inside.astype(np.uint8), cv2.DIST_L2, 3) - 0.5
+        owners[box][inside] = number
+        middle = depth / np.clip(depth.max(), 0.5, _MIDDLE_DOTS)
+        np.maximum(middles[box], middle.clip(0, 1), out=middles[box])
+
+
+def learn(start: Weights, lessons: Sequence[Lesson], job: Job) -> GapNetwork:
+    """The network with the weights `start`, refined."""
+    network = GapNetwork.of(start, job.device)
+    lessons = [_with_mapped_share(lesson, network) for lesson in lessons]
+    teach(network, lessons, _FIRST_LOOK, job)
+    lessons = [_sparing_suspects(lesson, network) for lesson in lessons]
+    network = GapNetwork.of(start, job.device)
+    teach(network, lessons, _MAIN_COURSE, job)
+    fit_traits(network, lessons)
+    return network
+
+
+def _with_mapped_share(lesson: Lesson, network: GapNetwork) -> Lesson:
+    looks_unmapped = lesson.chances(network)[UNMAPPED] > 0.5
+    unmapped = DOTS_PER_CELL**2 * looks_unmapped.sum()
+    mapped = (lesson.owners > _UNSURE).sum() + 1
+    return replace(lesson, mapped=float(mapped / (mapped + unmapped)))
+
+
+def _sparing_suspects(lesson: Lesson, network: GapNetwork) -> Lesson:
+    chance = lesson.chances(network)[None, UNMAPPED, None]
+    chance = functional.interpolate(chance, scale_factor=DOTS_PER_CELL, mode="bilinear")[0]
+    suspicion = (2 * functional.max_pool2d(chance, _SUSPECT_DOTS, 1, _SUSPECT_DOTS // 2)[0]).clamp(
+        0, 1
+    )
+    kept = torch.where(lesson.owners > _NO_FOOTPRINT, 1, 1 - (1 - _SUSPECT_WEIGHT) * suspicion)
+    return replace(lesson, weights=lesson.weights * kept)
+
+
+def teach(network: GapNetwork, lessons: Sequence[Lesson], course: Course, job: Job) -> None:
+    """The same lessons always give the same network."""
+    random = np.random.default_rng(0)
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, course.rate, course.steps, pct_start=_WARMING, cycle_momentum=False
+    )
+    side = min(_CROP_STEPS, *(min(_steps_of(lesson)) for lesson in lessons))
+    for _ in range(course.steps):
+        job.check()
+        chosen = [lessons[row] for row in random.integers(len(lessons), size=_CROPS)]
+        *levels, maps = map(torch.stack, zip(*(_crop(one, side, random) for one in chosen)))
+        answers, weights, shown = functional.avg_pool2d(maps, DOTS_PER_CELL).split([4, 1, 1], 1)
+        mapped = maps.new_tensor([min(one.mapped, course.mapped) for one in chosen])
+        logits = network(levels, shown)
+        # A roof is labelled only with the chance `mapped`, so no label is weak evidence of no roof.
+        unlabelled = torch.log1p(-mapped.view(-1, 1, 1, 1) * logits.sigmoid())
+        likelihood = answers * functional.logsigmoid(logits) + (1 - answers) * unlabelled
+        optimiser.zero_grad()
+        (-likelihood * weights).mean().backward()
+        optimiser.step()
+        schedule.step()
+
+
+def _steps_of(lesson: Lesson) -> NDArray[np.int_]:
+    """Its rows and columns, in STEP_PIXELS."""
+    return np.array(lesson.owners.shape) * DOT_PIXELS // STEP_PIXELS
+
+
+def _crop(lesson: Lesson, side: int, random: np.random.Generator) -> list[torch.Tensor]:
+    """A random square's levels, and its (6, rows, columns) answers, weights and footprints."""
+    steps = _steps_of(lesson)
+    corner = random.integers(-(side // 2), steps - side // 2).clip(0, steps - side)
+
+    def cut(cells: torch.Tensor) -> torch.Tensor:
+        (top, left), (bottom, right) = np.array([corner, corner + side]) * (len(cells) // steps[0])
+        return cells[top:bottom, left:right]
+
+    def thinned(level: torch.Tensor) -> torch.Tensor:
+        return level * level.new_tensor(
+            (random.random(level.shape[-1]) > _DROPPED) / (1 - _DROPPED)
+        )
+
+    owners, middles = cut(lesson.owners), cut(lesson.middles)
+    is_roof = owners > _UNSURE
+    hidden = is_roof & is_roof.new_tensor(random.random(int(owners.max()) + 1) < _HIDDEN)[owners]
+    shown = (owners > _NO_FOOTPRINT) & ~hidden
+    maps = [is_roof, middles, hidden, hidden * middles, cut(lesson.weights), shown]
+    return [*(thinned(cut(level)) for level in lesson.levels), torch.stack(maps)]
+
+
+@torch.no_grad()
+def fit_traits(network: GapNetwork, lessons: Sequence[Lesson]) -> None:
+    """Find the directions in which the things that look like roofs here differ most."""
+    rows, weights = [], []
+    for lesson in lessons:
+        coarse = lesson.levels[-1]
+        chance = functional.adaptive_avg_pool2d(
+            lesson.chances(network)[None, ROOF], (len(coarse), coarse.shape[1])
+        )
+        rows.append(coarse.flatten(0, 1).float())
+        weights.append(chance.flatten())
+    cells, weight = torch.cat(rows), torch.cat(weights)[:, None]
+    network.trait_mean = (weight * cells).sum(dim=0) / weight.sum()
+    spread = (cells - network.trait_mean) * weight.sqrt()
+    network.trait_axes = torch.linalg.eigh(spread.T @ spread)[1][:, -TRAITS:]

@@ -1,0 +1,1 @@
+"""Finding the roofs that a layer lacks, in QGIS."""
