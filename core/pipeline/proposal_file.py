@@ -18,12 +18,13 @@ SUFFIX = ".proposals"
 _NAME_DIGITS = 16
 
 
-class ProposedRoof(NamedTuple):
-    """`traits` are what decisions re-rank it by. One that came as a layer has none."""
+class Proposal(NamedTuple):
+    """Decisions re-rank it by its `traits`, if it has any, among those of the same `search`."""
 
     wkb: bytes
     confidence: float
     traits: Sequence[float] = ()
+    search: str = ""
 
     @property
     def name(self) -> str:
@@ -39,17 +40,17 @@ class ProposalFile:
     def beside(cls, layer_file: Path | str, table: str = "") -> ProposalFile:
         return cls(Path(f"{Path(layer_file).resolve()}{SUFFIX}"), table)
 
-    def read(self) -> tuple[dict[str, ProposedRoof], set[str]]:
+    def read(self) -> tuple[dict[str, Proposal], set[str]]:
         """The roofs by name, and the names of the dismissed among them."""
-        roofs: dict[str, ProposedRoof] = {}
+        roofs: dict[str, Proposal] = {}
         replaced: set[str] = set()
         dismissed: set[str] = set()
         for line in read_lines(self.path, FORMAT):
             if self._table and line["table"] and line["table"] != self._table:
                 continue
             replaced.update(line.get("replaces", ()))
-            for name, (shape, confidence, traits) in line.get("found", {}).items():
-                roofs[name] = ProposedRoof(bytes.fromhex(shape), confidence, traits)
+            for name, (shape, confidence, traits, search) in line.get("found", {}).items():
+                roofs[name] = Proposal(bytes.fromhex(shape), confidence, traits, search)
                 replaced.discard(name)
             dismissed.update(line.get("dismissed", ()))
             dismissed.difference_update(line.get("restored", ()))
@@ -63,8 +64,8 @@ class ProposalFile:
         roofs, dismissed = self.read()
         return [roof.wkb for name, roof in roofs.items() if name in dismissed]
 
-    def add(self, roofs: Sequence[ProposedRoof], replaces: Collection[str] = ()) -> None:
-        found = {one.name: (one.wkb.hex(), one.confidence, list(one.traits)) for one in roofs}
+    def add(self, roofs: Sequence[Proposal], replaces: Collection[str] = ()) -> None:
+        found = {one.name: (one.wkb.hex(), *one[1:]) for one in roofs}
         self._append({"found": found, "replaces": list(replaces)})
 
     def dismiss(self, names: Collection[str], stamp: Mapping[str, object]) -> None:

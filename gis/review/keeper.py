@@ -77,10 +77,16 @@ class Keeper(QObject):
         self._let_go()
         self.setParent(None)
 
-    def write(self, title: str, changes: Sequence[Change], work: Work | None = None) -> list[int]:
+    def write(
+        self,
+        title: str,
+        changes: Sequence[Change],
+        work: Work | None = None,
+        also: Callable[[], None] | None = None,
+    ) -> list[int]:
         """Make changes that are decisions already, as one undo step. Gives their features' ids.
 
-        If that fails or is cancelled, the layer is as it was.
+        If that fails or is cancelled, the layer is as it was. `also` is called within the step.
         """
         self.settle()
         work = work or engine_work()
@@ -88,6 +94,8 @@ class Keeper(QObject):
             with self._own_step(title):
                 ids = write_changes(self._layer, changes, work.part(0, _WRITING_SHARE))
                 entries = self._entries(work.part(_WRITING_SHARE, 1))
+                if also is not None:
+                    also()
         finally:
             self._touches = Touches()
         with self._telling_errors():

@@ -8,6 +8,7 @@ from qgis.PyQt.QtCore import QObject, QTimer, pyqtSignal
 from ...core.api.fields import is_result
 from ..align.style import SHOWS_COUNTS, renew_style
 from .keeper import Keeper
+from .readers import legend_counts
 
 _PAUSE_MS = 700  # after the last edit
 
@@ -56,8 +57,13 @@ class Keepers(QObject):
 
     def _count(self) -> None:
         """The legend's counts would otherwise wait for Save."""
+        if legend_counts():  # which may have begun before the last edit
+            self._count_soon.start()
+            return
         for node in map(self._project.layerTreeRoot().findLayer, self._kept):
             if node is not None and node.customProperty(SHOWS_COUNTS):
+                if (buffer := node.layer().editBuffer()) is not None:
+                    buffer.layerModified.emit()  # or such a count would pass for the present one
                 node.layer().countSymbolFeatures()
 
     def _forget(self, name: str) -> None:

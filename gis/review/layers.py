@@ -8,6 +8,7 @@ from typing import Callable
 
 import numpy as np
 from qgis.core import (
+    QgsColorRampShader,
     QgsFeature,
     QgsFeedback,
     QgsGeometry,
@@ -15,9 +16,12 @@ from qgis.core import (
     QgsProcessingUtils,
     QgsProject,
     QgsRasterLayer,
+    QgsRasterShader,
     QgsRectangle,
+    QgsSingleBandPseudoColorRenderer,
     QgsVectorLayer,
 )
+from qgis.PyQt.QtGui import QColor
 
 from ...core.api.align import Solution
 from ...core.api.statuses import Status
@@ -33,6 +37,8 @@ from ..align.schema import result_fields
 from ..engine import engine_work
 from ..footprints import Footprints
 from ..output import unused_path, vector_file
+
+_ROOF_MAP_COLOURS = {0: "#002040ff", 20: "#002040ff", 100: "#902040ff"}  # by percent, with alpha
 
 
 def find_layer(reference: LayerReference, kind: type, project: QgsProject) -> QgsMapLayer | None:
@@ -84,6 +90,32 @@ def add_imagery(result: QgsVectorLayer, project: QgsProject) -> QgsRasterLayer |
         if imagery.isValid():
             project.layerTreeRoot().addLayer(project.addMapLayer(imagery, False))
     return imagery
+
+
+def add_roof_map(path: Path, imagery: QgsRasterLayer, project: QgsProject) -> QgsRasterLayer:
+    """Just above the imagery, which shows through wherever there is no roof."""
+    layer, ramp, shader = (
+        QgsRasterLayer(str(path), path.stem),
+        QgsColorRampShader(),
+        QgsRasterShader(),
+    )
+    ramp.setColorRampItemList(
+        [
+            QgsColorRampShader.ColorRampItem(percent, QColor(colour), f"{percent}% roof")
+            for percent, colour in _ROOF_MAP_COLOURS.items()
+        ]
+    )
+    ramp.setMinimumValue(0)
+    ramp.setMaximumValue(100)
+    shader.setRasterShaderFunction(ramp)
+    layer.setRenderer(QgsSingleBandPseudoColorRenderer(layer.dataProvider(), 1, shader))
+    root = project.layerTreeRoot()
+    below = root.findLayer(imagery.id())
+    group = below.parent() if below else root
+    group.insertLayer(
+        group.children().index(below) if below else 0, project.addMapLayer(layer, False)
+    )
+    return layer
 
 
 def remember_imagery(result: QgsVectorLayer, imagery: QgsRasterLayer) -> None:

@@ -15,6 +15,7 @@ from ...core.api.statuses import (
     DECIDED,
     NO_STATUS,
     OPEN,
+    REMOVED,
     SURE,
     Reason,
     Status,
@@ -159,6 +160,10 @@ class Ledger:
         rows = np.flatnonzero((east >= area.xMinimum()) & (west <= area.xMaximum()))
         inside = (north[rows] >= area.yMinimum()) & (south[rows] <= area.yMaximum())
         return rows[inside & (self.lines.status[rows] != NO_STATUS)]
+
+    def standing_within(self, area: QgsRectangle) -> np.ndarray:
+        rows = self.rows_within(area)
+        return rows[~self.states[rows].has(*REMOVED)]
 
     def distances(self, row: int) -> np.ndarray:
         """Metres from one building to every building."""

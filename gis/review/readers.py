@@ -12,12 +12,17 @@ from qgis.PyQt.QtCore import QThreadPool
 _PATIENCE_MS = 1500  # a map that takes longer is waiting for a server, and not for this file
 
 
+def legend_counts() -> list[QgsVectorLayerFeatureCounter]:
+    """Those that are running, for any layer."""
+    tasks = QgsApplication.taskManager().activeTasks()
+    return [task for task in tasks if isinstance(task, QgsVectorLayerFeatureCounter)]
+
+
 def close_readers(layer: QgsVectorLayer) -> None:
     is_writing = layer.isEditable() or layer.dataProvider().transaction() is not None
     if layer.storageType() != "GPKG" or is_writing:
         return
-    for task in QgsApplication.taskManager().activeTasks():
-        if isinstance(task, QgsVectorLayerFeatureCounter):  # for the legend
-            task.waitForFinished(_PATIENCE_MS)
+    for count in legend_counts():
+        count.waitForFinished(_PATIENCE_MS)
     QThreadPool.globalInstance().waitForDone(_PATIENCE_MS)  # which is where maps are drawn
     layer.dataProvider().reloadData()  # closes the readers that are kept for later

@@ -61,6 +61,7 @@ class Review(QObject):
     """
 
     changed = pyqtSignal()  # the ledger has taken in edits, of whatever origin
+    redrawn = pyqtSignal(object)  # and before that: (n, 4) bounds of what was or is now there
     outdated = pyqtSignal()  # the layer has other features now: open a new review
 
     def __init__(
@@ -137,7 +138,10 @@ class Review(QObject):
             edited, self._edited = self._edited, set()
             request = state_request(self.layer.fields()).setFilterFids(list(edited))
             batches = batched(self.layer.getFeatures(request), engine_work())
-            self.ledger.update(edited, Lines.read(batches, self.originals))
+            ledger, lines = self.ledger, Lines.read(batches, self.originals)
+            before = ledger.lines.bounds[ledger.rows_of(list(edited))]
+            ledger.update(edited, lines)
+            self.redrawn.emit(np.concatenate([before, lines.bounds]))
             self.changed.emit()
 
     def record_outside_edits(self) -> int:
@@ -201,14 +205,22 @@ class Review(QObject):
 
         return self.deciding.submit(work)
 
-    def add(self, shape: QgsGeometry) -> int:
-        """A building that the footprints lack. Gives its row."""
-        values = {**edited_values(Status.ADDED, np.zeros(2)), **stamp(How.SINGLE)}
-        ids = self._write(
-            "Add building", [Change(None, values, as_type(self.layer.wkbType(), shape))]
+    def add(
+        self,
+        shapes: list[QgsGeometry],
+        title: str = "Add building",
+        how: How = How.SINGLE,
+        also: Callable[[], None] | None = None,
+    ) -> list[int]:
+        """Buildings that the footprints lack, in one step with `also`. Gives their rows."""
+        values, kind = (
+            {**edited_values(Status.ADDED, np.zeros(2)), **stamp(how)},
+            self.layer.wkbType(),
         )
+        changes = [Change(None, values, as_type(kind, shape)) for shape in shapes]
+        ids = self._write(title, changes, also=also)
         self._survey().forget()  # which catches up
-        return int(self.ledger.rows_of(ids)[0])
+        return self.ledger.rows_of(ids).tolist()
 
     def write(self, edit: Edit, work: Work | None = None) -> None:
         """If `work` is cancelled, nothing has changed."""
@@ -241,15 +253,21 @@ class Review(QObject):
         if reshapes or any(change.deletes for change in changes):
             self._survey().forget()
 
-    def _write(self, title: str, changes: list[Change], work: Work | None = None) -> list[int]:
+    def _write(
+        self,
+        title: str,
+        changes: list[Change],
+        work: Work | None = None,
+        also: Callable[[], None] | None = None,
+    ) -> list[int]:
         """Without listening: it knows what it writes, and a city sends a million signals."""
-        if not changes:
+        if not (changes or also):
             return []
         self._keeper.settle()
         for signal in self._edit_signals:
             signal.disconnect(self._note_edit)
         try:
-            ids = self._keeper.write(title, changes, work)
+            ids = self._keeper.write(title, changes, work, also)
         finally:
             for signal in self._edit_signals:
                 signal.connect(self._note_edit)

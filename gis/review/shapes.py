@@ -15,7 +15,7 @@ from ...core.api.imagery import Patch
 from ...core.api.locate import View
 from ...core.api.review import FitOutline
 from ...core.api.roofs import TRACE_METRES, TRACE_RESOLUTION, TraceRoof
-from ...core.api.statuses import REMOVED, Status
+from ...core.api.statuses import Status
 from ...core.pipeline.align.signatures import differences
 from ..align.originals import from_wkb, signatures
 from ..background import Feedback, Worker
@@ -120,8 +120,8 @@ class OutlineFinder:
         box = extent_of(subject.boundingBox())
         metres = max(least_metres, _ROOM * ground.sides_in_metres(box).max())
         window = ground.square_around(box.centre, metres)
-        near = review.ledger.rows_within(self._back.transformBoundingBox(QgsRectangle(*window)))
-        near = near[(near != row) & ~review.ledger.states[near].has(*REMOVED)]
+        area = self._back.transformBoundingBox(QgsRectangle(*window))
+        near = np.setdiff1d(review.ledger.standing_within(area), row)
         # One that overlaps it already is misplaced, or overhangs it, and must not cut into it.
         others = (self._flat(one.geometry()) for one in review.features(near))
         neighbours = tuple(

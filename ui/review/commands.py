@@ -27,7 +27,8 @@ class Command:
     Attributes:
         decides: it is refused until the building can have been seen.
         steps: it may be held down, and `run` may be given a number of steps.
-        of_building: it needs a current building.
+        of_building: it needs a current building, or proposal.
+        to_a_row: how many such buttons fill a row.
     """
 
     label: str
@@ -37,10 +38,19 @@ class Command:
     decides: bool = False
     steps: bool = False
     of_building: bool = True
+    to_a_row: int = 3
+
+
+def view_command(label: str, letter: str, run: Callable[[], None], text: str) -> Command:
+    """One that leads to another view."""
+    return Command(label, letter, run, text, of_building=False, to_a_row=2)
 
 
 def commands_for(
-    reviewer: Reviewer, shaper: Shaper, open_sheet: Callable[[], None]
+    reviewer: Reviewer,
+    shaper: Shaper,
+    open_sheet: Callable[[], None],
+    to_missing: Callable[[], None],
 ) -> list[Command]:
     """In the order of their buttons."""
 
@@ -51,7 +61,7 @@ def commands_for(
         def run(steps: int = 1) -> None:
             shaper.turn(steps * degrees, scale**steps)
 
-        return Command(label, letter, run, text, steps=True)
+        return Command(label, letter, run, text, steps=True, to_a_row=4)
 
     def anywhere(label: str, letter: str, run: Callable[[], None], text: str) -> Command:
         return Command(label, letter, run, text, of_building=False)
@@ -75,5 +85,6 @@ def commands_for(
         step("↻", "E", "Rotate right, or drag the round handle", degrees=-TURN_DEGREES),
         step("+", "W", "Enlarge, or drag the square handle", scale=GROWTH),
         step("\N{MINUS SIGN}", "S", "Shrink, or drag the square handle", scale=1 / GROWTH),
-        anywhere("Check a sheet…", "V", open_sheet, "Check forty buildings at a glance"),
+        view_command("Sheet…", "V", open_sheet, "Check forty buildings at a glance"),
+        view_command("Missing", "M", to_missing, "Find and add the roofs that have no footprint"),
     ]

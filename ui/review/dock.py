@@ -32,7 +32,8 @@ from ...gis.review import layers
 from ...gis.review.edits import save_edits
 from ...gis.review.review import Review
 from ..align.form import layer_picker
-from ..dock import SWITCHED_ON, Dock, TaskBar
+from ..dock import SWITCHED_ON, Dock, Task, TaskBar
+from .missing.searcher import Searcher
 from .workbench import Workbench
 
 _MARGIN = 4  # pixels, so that it all fits a small screen
@@ -53,7 +54,8 @@ class ReviewDock(Dock):
         self.export_button = QPushButton("Export…")
         self.tool_button.setCheckable(True)
         self.tool_button.setStyleSheet(SWITCHED_ON)
-        self.task_bar = TaskBar()
+        self.task_bar, self._searcher = TaskBar(), Searcher(self)
+        self._opening: Task | None = None
 
         form, buttons = QFormLayout(), QHBoxLayout()
         form.addRow("Result", self.footprints)
@@ -129,6 +131,7 @@ class ReviewDock(Dock):
         layer, imagery = self.footprints.currentLayer(), self.imagery.currentLayer()
         if layer is not None and imagery is not None:
             layers.remember_imagery(layer, imagery)
+        self._searcher.forget()
         self._reopen()
 
     def _set_reviewing(self, reviewing: bool) -> None:
@@ -138,14 +141,14 @@ class ReviewDock(Dock):
                 self._make_active()
             elif self.bench is not None:
                 self._canvas.unsetMapTool(self.bench.tool)
-            elif reviewing and not self.tasks:
+            elif reviewing and self._opening not in self.tasks:
                 self._open()
 
     def _open(self) -> None:
         layer = self.footprints.currentLayer()
         if layer is None:
             raise InputError("Add a result of Align to the project first.")
-        self._close()
+        self._put_down()
         self.withdraw_errors()
         imagery = self.imagery.currentLayer() or layers.add_imagery(layer, self._project)
         if imagery is None:
@@ -164,7 +167,8 @@ class ReviewDock(Dock):
         arrange_legend(layer, layers.original_of(layer, self._project))
         self._review.feedback.warned.connect(self.warn_once)
         self._review.outdated.connect(self._reopen, Qt.ConnectionType.QueuedConnection)
-        self.task_bar.follow(self.run_task("Reading the result", self._review.load, self._begin))
+        self._opening = self.run_task("Reading the result", self._review.load, self._begin)
+        self.task_bar.follow(self._opening)
 
     def _open_copy(self, layer: QgsVectorLayer, imagery: QgsMapLayer) -> None:
         path, record, write = layers.unaligned_copy(layer, imagery, self._project)
@@ -176,17 +180,18 @@ class ReviewDock(Dock):
             self.footprints.setLayer(copy)
             self._set_reviewing(True)
 
-        self.task_bar.follow(self.run_task("Copying the footprints", write, add))
+        self._opening = self.run_task("Copying the footprints", write, add)
+        self.task_bar.follow(self._opening)
 
     def _begin(self, review: Review) -> None:
         if count := review.record_outside_edits():
             self.tell(
                 f"Buildings that were edited without RoofPin, and now count as decided: {count:,}."
             )
-        self.bench = Workbench(self._canvas, review, self)
+        self.bench = Workbench(self._canvas, review, self, self._searcher)
         self._layout.insertWidget(self._layout.indexOf(self.task_bar) + 1, self.bench, 1)
         self.bench.reviewer.failed.connect(self.show_error)
-        self.bench.reviewer.updated.connect(self._show)
+        self.bench.updated.connect(self._show)
         self.bench.reviewer.wrote.connect(self._make_active)
         self.bench.reviewer.wrote.connect(self.withdraw_errors)
         if self.isUserVisible():
@@ -195,7 +200,7 @@ class ReviewDock(Dock):
 
     def _reopen(self) -> None:
         was_open = self._review is not None
-        self._close()
+        self._put_down()
         self._set_reviewing(was_open)
 
     def _forget(self, layer: QgsMapLayer) -> None:
@@ -206,7 +211,13 @@ class ReviewDock(Dock):
                 self.imagery.setLayer(None)  # or the picker would move on to some other raster
 
     def _close(self) -> None:
-        self.cancel_tasks()
+        self._searcher.forget()
+        self._put_down()
+
+    def _put_down(self) -> None:
+        """Close the review, but let a search for its missing roofs go on."""
+        if self._opening in self.tasks:
+            self._opening.cancel()
         self._in_use = ()
         bench, review, self.bench, self._review = self.bench, self._review, None, None
         if bench is not None:

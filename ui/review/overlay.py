@@ -5,14 +5,13 @@ from __future__ import annotations
 import enum
 
 import numpy as np
-from qgis.core import Qgis, QgsGeometry, QgsPointXY, QgsRectangle
+from qgis.core import QgsGeometry, QgsPointXY
 from qgis.gui import QgsMapCanvas, QgsRubberBand
-from qgis.PyQt import sip
 from qgis.PyQt.QtCore import QPointF, Qt
-from qgis.PyQt.QtGui import QColor
 
 from ...gis.review.pictures import BEFORE, NOW
 from ...gis.review.review import Review
+from .bands import Bands
 
 _WHITE = "#ffffff"
 _BARB_PIXELS = 7
@@ -36,19 +35,19 @@ class ReviewOverlay:
 
     def __init__(self, canvas: QgsMapCanvas, review: Review) -> None:
         self._canvas, self._review, self._layer = canvas, review, review.layer
-        self._bands: list[QgsRubberBand] = []
-        self.field = self._band(_WHITE, 1)
-        self.before = self._band(BEFORE, 2)
-        self.others = self._band(_WHITE, 2)
+        self._bands = Bands(canvas, review.layer)
+        self.field = self._bands.add(_WHITE, 1)
+        self.before = self._bands.add(BEFORE, 2)
+        self.others = self._bands.add(_WHITE, 2)
         self.others.setIcon(QgsRubberBand.IconType.ICON_X)
         self.others.setIconSize(9)
-        self.old = self._band(BEFORE, 2, Qt.PenStyle.DashLine)
-        self.new = self._band(NOW, 3)
+        self.old = self._bands.add(BEFORE, 2, Qt.PenStyle.DashLine)
+        self.new = self._bands.add(NOW, 3)
 
-        self.arrow = self._band(NOW, 2)
+        self.arrow = self._bands.add(NOW, 2)
         self.handles: dict[Handle, QPointF] = {}
         self.pivot = QPointF()
-        self._handle_bands = {handle: self._band(NOW, 2) for handle in Handle}
+        self._handle_bands = {handle: self._bands.add(NOW, 2) for handle in Handle}
         for handle, band in self._handle_bands.items():
             band.setIcon(handle.value)
             band.setIconSize(_HANDLE_PIXELS)
@@ -56,8 +55,7 @@ class ReviewOverlay:
 
     def remove(self) -> None:
         self.show_before(False)
-        for band in self._bands:
-            sip.delete(band)  # now, and not on whichever thread next collects garbage
+        self._bands.remove()
 
     def outlines(self, rows: np.ndarray, offset: np.ndarray) -> tuple[QgsGeometry, QgsGeometry]:
         """Joined buildings as they were in the original layer, and as they are if at `offset`."""
@@ -73,10 +71,10 @@ class ReviewOverlay:
         """Draw joined buildings at `offset` or as another shape, with marks at (n, 2) `others`."""
         self.hide_building()
         old, new = self.outlines(rows, offset)
-        self._draw(self.old, [old])
+        self._bands.draw(self.old, [old])
         if self.shows_before:
             return
-        self._draw(self.new, [instead or new])
+        self._bands.draw(self.new, [instead or new])
         self._show_handles(instead or new)
         # As marks, since several outlines at once would hide the roof.
         head, shift = np.array([*new.boundingBox().center()]), self._shift(rows, offset)
@@ -90,7 +88,7 @@ class ReviewOverlay:
     def show_offer(self, shape: QgsGeometry) -> None:
         """Alone, so that it is easily compared with the layer's own outline."""
         self.hide_building()
-        self._draw(self.new, [shape])
+        self._bands.draw(self.new, [shape])
 
     def hide_building(self) -> None:
         self.handles = {}
@@ -116,7 +114,7 @@ class ReviewOverlay:
             self._hidden_at = None
         rows = self._in_view()[:_MOST_OLD_OUTLINES] if self.shows_before else np.zeros(0, int)
         outlines = self._review.originals_of(self._review.features(rows))
-        self._draw(self.before, [shape for shape in outlines if shape is not None])
+        self._bands.draw(self.before, [shape for shape in outlines if shape is not None])
 
     def show_field(self, shown: bool) -> float:
         """Draw the offsets in view as arrows, thinned and magnified to be legible; by how much."""
@@ -126,7 +124,7 @@ class ReviewOverlay:
         if not len(rows):
             self.field.reset()
             return 1
-        cell = self._view().width() / self._canvas.width() * _FIELD_CELL_PIXELS
+        cell = self._bands.view().width() / self._canvas.width() * _FIELD_CELL_PIXELS
         rows = rows[np.unique(ledger.centres[rows] // cell @ [1, 1j], return_index=True)[1]]
         heads = ledger.centres[rows]
         tails = heads - ledger.to_units(rows, ledger.states.offsets[rows])
@@ -139,11 +137,8 @@ class ReviewOverlay:
         self._draw_arrows(self.field, ends)
         return magnification
 
-    def _view(self) -> QgsRectangle:
-        return self._canvas.mapSettings().mapToLayerCoordinates(self._layer, self._canvas.extent())
-
     def _in_view(self) -> np.ndarray:
-        return self._review.ledger.rows_within(self._view())
+        return self._review.ledger.rows_within(self._bands.view())
 
     def _shift(self, rows: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """(2,) in the layer's units, from where joined buildings are to that offset."""
@@ -167,24 +162,6 @@ class ReviewOverlay:
 
     def _to_map(self, point: QgsPointXY) -> complex:
         return complex(*self._canvas.mapSettings().layerToMapCoordinates(self._layer, point))
-
-    def _band(
-        self, colour: str, width: int, style: Qt.PenStyle = Qt.PenStyle.SolidLine
-    ) -> QgsRubberBand:
-        band = QgsRubberBand(self._canvas)
-        band.setStrokeColor(QColor(colour))
-        band.setSecondaryStrokeColor(QColor(0, 0, 0, 130))
-        band.setBrushStyle(Qt.BrushStyle.NoBrush)
-        band.setLineStyle(style)
-        band.setWidth(width)
-        self._bands.append(band)
-        return band
-
-    def _draw(self, band: QgsRubberBand, shapes: list[QgsGeometry]) -> None:
-        band.reset(Qgis.GeometryType.Polygon)
-        shapes = [shape for shape in shapes if not shape.isEmpty()]
-        for number, shape in enumerate(shapes, 1):
-            band.addGeometry(shape, self._layer.crs(), number == len(shapes))
 
     def _draw_arrows(self, band: QgsRubberBand, ends: np.ndarray) -> None:
         """`ends` is (n, 2), each tail and head as a complex number in the map's CRS."""

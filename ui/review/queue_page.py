@@ -7,10 +7,7 @@ import html
 import numpy as np
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
-    QGridLayout,
     QLineEdit,
-    QPushButton,
-    QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
@@ -18,15 +15,14 @@ from qgis.PyQt.QtWidgets import (
 from ...core.api import fields
 from ...core.api.statuses import OPEN, REASONS, Status
 from ...core.api.words import REASON_WORDS, STATUS_WORDS
-from ..dock import SWITCHED_ON, plain_label
+from ..dock import plain_label
+from .command_buttons import SPACING, CommandButtons
 from .commands import Command
 from .filters import QueueFilters
 from .reviewer import Reviewer
 from .shaper import Shaper
 
-_COLUMNS = 12  # of the grid, which rows of three buttons and of four both divide
 _LONGEST_NOTE = 200
-_SPACING = 3
 _LINES = 5  # about the current building
 
 
@@ -50,37 +46,20 @@ class QueuePage(QWidget):
         self.note.setPlaceholderText("Note (optional)")
         self.note.setToolTip("Enter gives the keys back; the note goes with your next decision")
 
-        keys, taken = QGridLayout(), 0
-        keys.setSpacing(_SPACING)
-        self.buttons = {command.letter: self._button(command) for command in commands}
-        for command in commands:
-            span = _COLUMNS // (4 if command.steps else 1 if command is commands[-1] else 3)
-            keys.addWidget(self.buttons[command.letter], *divmod(taken, _COLUMNS), 1, span)
-            taken += span
+        keys = CommandButtons(commands, self._switches())
+        self.buttons = keys.by_letter
         layout = QVBoxLayout(self)
-        layout.setSpacing(_SPACING)
-        for widget in (filters, self.count, self.building):
+        layout.setSpacing(SPACING)
+        for widget in (filters, self.count, self.building, keys):
             layout.addWidget(widget)
-        layout.addLayout(keys)
         layout.addWidget(self.note)
         layout.addStretch()
 
+        keys.clicked.connect(self.wants_keys)
         self.note.textEdited.connect(self._take_note)
         self.note.returnPressed.connect(self.wants_keys)
         reviewer.updated.connect(self._show)
         self._show()
-
-    def _button(self, command: Command) -> QPushButton:
-        button = QPushButton(f"{command.label} {command.letter}")
-        button.setToolTip(command.help)
-        button.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
-        button.setMinimumWidth(self.fontMetrics().horizontalAdvance(button.text()) + 2 * _SPACING)
-        button.setStyleSheet(f"QPushButton {{ padding: {_SPACING}px 0 }} {SWITCHED_ON}")
-        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        button.setCheckable(command.letter in self._switches())
-        button.clicked.connect(lambda: command.run())
-        button.clicked.connect(self.wants_keys)
-        return button
 
     def _switches(self) -> dict[str, bool]:
         reviewer = self._reviewer
@@ -95,7 +74,8 @@ class QueuePage(QWidget):
         elsewhere = f" here, {in_layer:,} in all" if left < in_layer else ""
         self.count.setText(f"{left:,} left{elsewhere} · {decided:,} decided")
         news = reviewer.news or ("Working…" if reviewer.is_busy else "")
-        lines = [*self._describe_building(left), news]
+        way_back = "Move or reshape it. A goes back to the proposals." if reviewer.detour else ""
+        lines = [*self._describe_building(left), "" if reviewer.offer else way_back, news]
         self.building.setText("\n".join(filter(None, lines)))
         self.building.setToolTip(html.escape(self.building.text()))
         if self.note.text() != reviewer.note:
@@ -113,7 +93,9 @@ class QueuePage(QWidget):
             return ["Review is off, so that QGIS's own tools work. Their edits count too."]
         if status is None:
             return [
-                "Press N for the next building." if left else "Nothing is left. Save and export."
+                "Press N for the next building."
+                if left
+                else "Nothing is left. Look for missing roofs with M, or save and export."
             ]
         if reviewer.offer is not None:
             return [

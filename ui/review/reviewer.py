@@ -59,6 +59,7 @@ class Reviewer(QObject):
         offer: a better shape, which Accept takes.
         note: goes with the next decision.
         news: what the last action did.
+        detour: is called, once, in place of going on to the next building.
     """
 
     updated = pyqtSignal()
@@ -77,6 +78,7 @@ class Reviewer(QObject):
         self.offer: ShapeOffer | None = None
         self.note = self.news = self._lesson = ""
         self.active = False
+        self.detour: Callable[[], None] | None = None
         self._dragged_to: np.ndarray | None = None
         self._nudges = np.zeros(2)
         self.acting, self._looking = Relay(), Relay()
@@ -136,7 +138,12 @@ class Reviewer(QObject):
         self.redraw()
 
     def next(self) -> None:
-        if not self.is_busy:
+        if self.is_busy:
+            return
+        detour, self.detour = self.detour, None
+        if detour is not None:
+            detour()
+        else:
             self.queue.advance()
             self._arrive(centre=True)
 
@@ -172,8 +179,8 @@ class Reviewer(QObject):
     @_on_building
     def reject(self, row: int) -> None:
         """Taking away a building that was added is no step through the queue."""
-        was_added = self.status is Status.ADDED
-        self._decide(Decision(row, Status.REJECTED), self.redraw if was_added else self.next)
+        stays = self.status is Status.ADDED and self.detour is None
+        self._decide(Decision(row, Status.REJECTED), self.redraw if stays else self.next)
 
     @_on_building
     def mark_gone(self, row: int) -> None:
@@ -260,6 +267,10 @@ class Reviewer(QObject):
         except RoofPinError as error:
             self._fail(error)
 
+    def frame(self) -> None:
+        if self.status is not None:
+            self.framing.frame(*self.overlay.outlines(self.joined, self.offset))
+
     def withdraw_offers(self) -> None:
         self.positions, self.shown = _NO_OFFSETS, 0
         self.preview = self.offer = None
@@ -308,7 +319,7 @@ class Reviewer(QObject):
             if around.done() and not around.exception():  # so that its whole terrace is framed
                 self.joined = around.result().joined_to(row)
             if centre:
-                self.framing.frame(*self.overlay.outlines(self.joined, self.offset))
+                self.frame()
         self.arrived.emit()
         self.redraw()
 

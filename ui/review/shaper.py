@@ -64,7 +64,7 @@ class Shaper(QObject):
     def add(self, point: QgsPointXY) -> None:
         def finish(shape: QgsGeometry | None) -> None:
             if shape is not None:
-                self._reviewer.pick(self._review.add(shape))
+                self._reviewer.pick(self._review.add([shape])[0])
                 self._reviewer.wrote.emit()
             self._say(
                 "No roof was found there." if shape is None else "X takes it away; T reshapes it."

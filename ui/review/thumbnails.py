@@ -20,8 +20,10 @@ class Thumbnails(QWidget):
 
     changed = pyqtSignal()
 
-    def __init__(self) -> None:
+    def __init__(self, mark: str) -> None:
+        """`mark` is written on the wrong ones."""
         super().__init__()
+        self._mark = mark
         self.pictures: list[Thumbnail | None] = []
         self.wrong: set[int] = set()
         self.left_out: set[int] = set()
@@ -35,6 +37,11 @@ class Thumbnails(QWidget):
     def show_pictures(self, pictures: list[Thumbnail | None]) -> None:
         self.pictures, self.wrong = pictures, set()
         self.left_out = {place for place, picture in enumerate(pictures) if picture is None}
+        self._announce()
+
+    def invert(self) -> None:
+        """For a sheet on which most are wrong."""
+        self.wrong = set(range(len(self.pictures))) - self.wrong - self.left_out
         self._announce()
 
     def make_room_for(self, count: int) -> int:
@@ -66,7 +73,7 @@ class Thumbnails(QWidget):
                 painter.setPen(QPen(_WRONG, _GAP))
                 painter.drawRect(cell.adjusted(1, 1, -1, -1))
                 painter.setPen(Qt.GlobalColor.white)
-                painter.drawText(label, Qt.AlignmentFlag.AlignCenter, "Wrong")
+                painter.drawText(label, Qt.AlignmentFlag.AlignCenter, self._mark)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         marks, others = self.wrong, self.left_out

@@ -6,13 +6,14 @@ import math
 
 import numpy as np
 from qgis.core import QgsFeatureRequest, QgsGeometry, QgsRectangle
-from qgis.gui import QgsMapCanvas, QgsMapMouseEvent, QgsMapTool
-from qgis.PyQt.QtCore import QEvent, QLineF, QObject, QPoint, QPointF, Qt
+from qgis.gui import QgsMapCanvas, QgsMapMouseEvent
+from qgis.PyQt.QtCore import QLineF, QPoint, QPointF, Qt
 from qgis.PyQt.QtGui import QKeyEvent
 from qgis.PyQt.QtWidgets import QApplication, QWidget
 
 from ...core.api.statuses import REMOVED
-from .commands import LONG_STEP, NUDGE_METRES, NUDGES, Command
+from .commands import NUDGE_METRES, NUDGES, Command
+from .keyed_tool import KeyedTool, steps_of
 from .overlay import Handle
 from .reviewer import Reviewer
 from .shaper import Shaper
@@ -20,15 +21,12 @@ from .shaper import Shaper
 _GRAB_PIXELS, _HANDLE_PIXELS = 4, 9
 _SMALLEST_SCALE = 0.2
 _SHIFT = Qt.KeyboardModifier.ShiftModifier
-_LEFT_TO_QGIS = (
-    Qt.KeyboardModifier.ControlModifier
-    | Qt.KeyboardModifier.AltModifier
-    | Qt.KeyboardModifier.MetaModifier
-)
 
 
-class ReviewTool(QgsMapTool):
+class ReviewTool(KeyedTool):
     """Click a building to align it, drag it or its handles to correct it, or drag the ground."""
+
+    other_keys = (*NUDGES, Qt.Key.Key_Escape)
 
     def __init__(
         self,
@@ -38,9 +36,8 @@ class ReviewTool(QgsMapTool):
         commands: list[Command],
         dock: QWidget,
     ) -> None:
-        super().__init__(canvas)
-        self._reviewer, self._shaper, self._listened = reviewer, shaper, (canvas, dock)
-        self._commands = {ord(command.letter): command for command in commands}
+        super().__init__(canvas, commands, reviewer.framing, dock)
+        self._reviewer, self._shaper = reviewer, shaper
         self._pressed_at: QPoint | None = None
         self._handle: Handle | None = None
         self._pivot = QPointF()
@@ -49,14 +46,9 @@ class ReviewTool(QgsMapTool):
 
     def activate(self) -> None:
         super().activate()
-        for widget in self._listened:
-            widget.installEventFilter(self)
-        self.canvas().setFocus()
         self._reviewer.set_active(True)
 
     def deactivate(self) -> None:
-        for widget in self._listened:
-            widget.removeEventFilter(self)
         self._let_go()
         self._reviewer.set_active(False)
         super().deactivate()
@@ -102,34 +94,15 @@ class ReviewTool(QgsMapTool):
             self._shaper.add(self.toLayerCoordinates(self._reviewer.review.layer, end))
         self._dragging = False
 
-    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        """Takes the review's keys ahead of QGIS's shortcuts and of the canvas's own panning."""
-        if event.type() not in (QEvent.Type.ShortcutOverride, QEvent.Type.KeyPress):
-            return False
-        known = event.key() in (*self._commands, *NUDGES, Qt.Key.Key_Escape)
-        if not known or event.modifiers() & _LEFT_TO_QGIS:
-            return False
-        if event.type() == QEvent.Type.KeyPress:
-            self._press(event)
-        event.accept()
-        return True
-
-    def _press(self, event: QKeyEvent) -> None:
-        steps = LONG_STEP if event.modifiers() & _SHIFT else 1
-        command, framing = self._commands.get(event.key()), self._reviewer.framing
+    def press(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape:
             self._let_go()
         elif self._pressed_at is not None:
             return
-        elif command is None:
-            self._nudge(QPoint(*NUDGES[event.key()]), steps * NUDGE_METRES)
-        elif command.steps:
-            command.run(steps)
-        elif command.decides and (event.isAutoRepeat() or not framing.has_been_seen):
-            # A remote desktop sends a held key as fresh presses. Each then delays the next.
-            framing.look_again()
-        elif not event.isAutoRepeat():
-            command.run()
+        elif event.key() in NUDGES:
+            self._nudge(QPoint(*NUDGES[event.key()]), steps_of(event) * NUDGE_METRES)
+        else:
+            super().press(event)
 
     def _nudge(self, direction: QPoint, length: float) -> None:
         if self._reviewer.status is not None:

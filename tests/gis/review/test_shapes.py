@@ -61,7 +61,7 @@ def test_a_click_adds_a_roof_that_overlaps_no_neighbour(review, finder, sample, 
     with by_hand(review.layer):
         review.layer.deleteFeature(int(review.ledger.ids[house]))
     review.catch_up()
-    row = review.add(finder.trace(QgsPointXY(*roof.representative_point().coords[0])).result())
+    row = review.add([finder.trace(QgsPointXY(*roof.representative_point().coords[0])).result()])[0]
     (feature,) = review.features(np.array([row]))
     assert (feature["rp_status"], feature["rp_how"]) == ("added", "single")
     assert iou(shapely.from_wkb(feature.geometry().asWkb().data()), roof) > 0.8

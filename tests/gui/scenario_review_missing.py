@@ -1,0 +1,153 @@
+"""Roofs that the layer lacks are found, reviewed across a crash and a moved folder, and applied."""
+
+import json
+
+import numpy as np
+import shapely
+from qgis.core import QgsProject, QgsVectorLayer
+from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtTest import QTest
+
+from roofpin.core.geometry import iou
+from roofpin.gis.review.sources import proposal_file_of
+from roofpin.scripts.town import make_town, write_footprints
+from support.review import ReviewAnalyst, outlines
+
+TOWN = make_town(blocks=(2, 3))
+HOUSES = np.flatnonzero(np.bincount(TOWN.rows)[TOWN.rows] == 1)
+UNMAPPED = HOUSES[1::3]
+Key = Qt.Key
+
+
+def play(analyst):
+    analyst, job = ReviewAnalyst(analyst.folder), analyst.folder / "job"
+    job.mkdir()
+    mapped = np.delete(TOWN.displaced(TOWN.leaning_offsets()), UNMAPPED)
+    QgsProject.instance().setFileName(str(job / "job.qgz"))
+    analyst.align(TOWN.write_image(job / "imagery.tif"), write_footprints(job / "map.gpkg", mapped))
+    QgsProject.instance().write()
+    analyst.press(Key.Key_M)
+    analyst.screenshot("start")
+    find(analyst)
+    assert analyst.layer.featureCount() == len(mapped)
+    one_by_one(analyst)
+    with_the_mouse(analyst)
+    analyst.click(analyst.bench.missing_page.map_button)
+    assert QgsProject.instance().mapLayersByName("Footprints aligned roof map")[0].isValid()
+    analyst.screenshot("roof map")
+    assert not analyst.messages()
+    (analyst.folder / "before.json").write_text(json.dumps(state(analyst)))
+    return after_the_crash
+
+
+def after_the_crash(analyst):
+    analyst, project = ReviewAnalyst(analyst.folder), QgsProject.instance()
+    analyst.iface.addProject(
+        str((analyst.folder / "job").rename(analyst.folder / "moved") / "job.qgz")
+    )
+    analyst.wait_until(analyst.messages, 20)
+    analyst.iface.setActiveLayer(project.mapLayersByName("Footprints aligned")[0])
+    analyst.dock = analyst.open_dock("Review")
+    analyst.wait_for_review()
+    analyst.press(Key.Key_M)
+    assert state(analyst) == json.loads((analyst.folder / "before.json").read_text())
+    analyst.wait_until(lambda: legend_count(analyst.layer, "added") == state(analyst)[0], 20)
+
+    (dismissed,) = shapely.from_wkb(proposal_file_of(analyst.layer).dismissed_shapes())
+    find(analyst)
+    proposals = analyst.bench.proposals
+    waiting = [shape_of(proposals.shapes[number]) for number in proposals.waiting()]
+    assert max(iou(np.array(waiting), np.full(len(waiting), dismissed))) < 0.1
+    on_a_sheet(analyst)
+
+    analyst.click(analyst.dock.save_button)
+    original, added = project.mapLayersByName("Footprints")[0], state(analyst)[0]
+    count = original.featureCount()
+    analyst.click(analyst.dock.export_button)
+    assert f"{added} added" in analyst.apply(analyst.open_dock("Export"))
+    assert original.commitChanges()
+    saved = QgsVectorLayer(original.source())
+    assert saved.featureCount() == count + added
+    new = outlines(analyst.layer, "rp_status = 'added'")
+    assert all(outline in outlines(saved) for outline in new)
+
+
+def find(analyst):
+    page = analyst.bench.missing_page
+    analyst.click(page.find_button)
+    analyst.wait_until(lambda: "takes about" in page.news.text())
+    analyst.screenshot("searching")
+    analyst.wait_until(page.find_button.isVisible)
+    assert "The search is done" in page.news.text()
+
+
+def one_by_one(analyst):
+    queue, proposals = analyst.bench.proposal_queue, analyst.bench.proposals
+    first, left = queue.current, len(proposals.waiting())
+    assert left >= 8
+    assert first == proposals.waiting()[0]
+    assert shapely.contains(TOWN.roofs[UNMAPPED], shape_of(proposals.shapes[first]).centroid).any()
+    analyst.screenshot("proposal")
+    analyst.press(Key.Key_A)
+    QTest.keyClick(analyst.canvas, Key.Key_A)  # too soon to have seen the next
+    second = queue.current
+    analyst.press(Key.Key_X)
+    assert state(analyst) == [1, 1, left - 2]
+    analyst.undo()
+    assert (queue.current, state(analyst)) == (second, [1, 0, left - 1])
+    analyst.undo()
+    assert (queue.current, state(analyst)) == (first, [0, 0, left])
+    analyst.press(Key.Key_A)
+    analyst.press(Key.Key_X)
+
+    analyst.press(Key.Key_C)
+    assert analyst.bench.currentWidget() is analyst.bench.queue_page
+    analyst.wait_until(lambda: analyst.reviewer.knows_walls)
+    analyst.press(Key.Key_S)
+    analyst.screenshot("correcting")
+    analyst.press(Key.Key_A)
+    assert queue.active
+    assert state(analyst) == [2, 1, left - 3]
+
+
+def with_the_mouse(analyst):
+    proposals, page = analyst.bench.proposals, analyst.bench.missing_page
+    analyst.iface.actionZoomToLayers().trigger()
+    last = proposals.waiting()[-1]
+    analyst.click_map(proposals.shapes[last].pointOnSurface().asPoint())
+    assert analyst.bench.proposal_queue.current == last
+    analyst.screenshot("all proposals")
+    analyst.click(page.keys.by_letter["A"])
+    assert proposals.fates.taken[last]
+
+
+def on_a_sheet(analyst):
+    added, dismissed, left = state(analyst)
+    sheet = analyst.open_sheet()
+    QTest.mouseClick(
+        sheet.thumbnails, Qt.MouseButton.LeftButton, pos=sheet.thumbnails.cell(0).center()
+    )
+    QTest.mouseClick(
+        sheet.thumbnails, Qt.MouseButton.RightButton, pos=sheet.thumbnails.cell(1).center()
+    )
+    analyst.screenshot("sheet", sheet)
+    QTest.keyClick(sheet, Key.Key_Return)
+    QTest.keyClick(sheet, Key.Key_Escape)
+    analyst.take_focus()
+    assert state(analyst) == [added + left - 2, dismissed + 1, 1]
+
+
+def state(analyst):
+    """How many were added, were dismissed, and are left."""
+    added = outlines(analyst.layer, "rp_status = 'added'")
+    dismissed = proposal_file_of(analyst.layer).dismissed_shapes()
+    return [len(added), len(dismissed), len(analyst.bench.proposals.waiting())]
+
+
+def legend_count(layer, status):
+    category = layer.renderer().categoryIndexForValue(status)
+    return layer.featureCount(layer.renderer().legendSymbolItems()[category].ruleKey())
+
+
+def shape_of(geometry):
+    return shapely.from_wkb(geometry.asWkb().data())

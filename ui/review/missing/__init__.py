@@ -1,0 +1,1 @@
+"""Reviewing the roofs that are proposed as missing from a result."""
