@@ -38,6 +38,8 @@ def read_lines(path: Path, version: int) -> Iterator[dict[str, Any]]:
             entry = json.loads(line)
         except ValueError:  # a crash came while it was being written
             continue
+        if not isinstance(entry, dict) or not isinstance(entry.get("format"), int):
+            raise InputError(f"{path} was not written by RoofPin; move it out of the way.")
         if entry["format"] > version:
             raise InputError(f"{path} was made by a newer RoofPin; update the plugin.")
         yield entry

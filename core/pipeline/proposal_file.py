@@ -18,7 +18,7 @@ SUFFIX = ".proposals"
 _NAME_DIGITS = 16
 
 
-class Proposal(NamedTuple):
+class StoredProposal(NamedTuple):
     """Decisions re-rank it by its `traits`, if it has any, among those of the same `search`."""
 
     wkb: bytes
@@ -40,9 +40,9 @@ class ProposalFile:
     def beside(cls, layer_file: Path | str, table: str = "") -> ProposalFile:
         return cls(Path(f"{Path(layer_file).resolve()}{SUFFIX}"), table)
 
-    def read(self) -> tuple[dict[str, Proposal], set[str]]:
+    def read(self) -> tuple[dict[str, StoredProposal], set[str]]:
         """The roofs by name, and the names of the dismissed among them."""
-        roofs: dict[str, Proposal] = {}
+        roofs: dict[str, StoredProposal] = {}
         replaced: set[str] = set()
         dismissed: set[str] = set()
         for line in read_lines(self.path, FORMAT):
@@ -50,7 +50,7 @@ class ProposalFile:
                 continue
             replaced.update(line.get("replaces", ()))
             for name, (shape, confidence, traits, search) in line.get("found", {}).items():
-                roofs[name] = Proposal(bytes.fromhex(shape), confidence, traits, search)
+                roofs[name] = StoredProposal(bytes.fromhex(shape), confidence, traits, search)
                 replaced.discard(name)
             dismissed.update(line.get("dismissed", ()))
             dismissed.difference_update(line.get("restored", ()))
@@ -64,7 +64,7 @@ class ProposalFile:
         roofs, dismissed = self.read()
         return [roof.wkb for name, roof in roofs.items() if name in dismissed]
 
-    def add(self, roofs: Sequence[Proposal], replaces: Collection[str] = ()) -> None:
+    def add(self, roofs: Sequence[StoredProposal], replaces: Collection[str] = ()) -> None:
         found = {one.name: (one.wkb.hex(), *one[1:]) for one in roofs}
         self._append({"found": found, "replaces": list(replaces)})
 
@@ -74,6 +74,16 @@ class ProposalFile:
 
     def restore(self, names: Collection[str]) -> None:
         self._append({"restored": list(names)})
+
+    def hand_on(self, result: str) -> None:
+        """Align has made a new result of this layer, at `file` or `file|layername=table`. If that
+        is a file, the dismissals hold there too. The other proposals are out of date."""
+        file, _, table = result.partition("|layername=")
+        roofs, dismissed = self.read()
+        if dismissed and Path(file).is_file():
+            heir = self.beside(file, table)
+            heir.add([roofs[name] for name in sorted(dismissed)])
+            heir.dismiss(sorted(dismissed), {})
 
     def _append(self, entry: Mapping[str, object]) -> None:
         append_line(self.path, FORMAT, {"table": self._table, **entry})

@@ -22,6 +22,7 @@ from ..engine import ENGINE, engine_work
 from ..footprints import Footprints
 from ..imagery import open_imagery
 from ..output import Sink
+from ..review.sources import proposal_file_of
 from .record import record_of, reference_to
 from .result import write_result
 from .schema import result_fields
@@ -43,6 +44,7 @@ class LayerAlignment:
         controls: Footprints | None = None,
     ) -> None:
         self.footprints = Footprints(footprints, context, chosen)
+        self._proposals = proposal_file_of(footprints)
         self.imagery = open_imagery(imagery, context)
         self.options, self.controls = options, controls
         earlier = record_of(footprints) if fields.is_result(footprints.fields().names()) else None
@@ -68,4 +70,5 @@ class LayerAlignment:
             result = alignment.run(self.controls, work.stage("Aligning", 0.05, 0.9))
             write_result(footprints, result, sink, work.stage("Writing", 0.9, 1))
         sink.report(feedback)
+        self._proposals.hand_on(sink.destination)
         return sink.destination, summarise(result.solution, self.options)

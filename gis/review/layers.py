@@ -38,7 +38,7 @@ from ..engine import engine_work
 from ..footprints import Footprints
 from ..output import unused_path, vector_file
 
-_ROOF_MAP_COLOURS = {0: "#002040ff", 20: "#002040ff", 100: "#902040ff"}  # by percent, with alpha
+_ROOF_MAP_COLOURS = {0: "#002040ff", 20: "#002040ff", 100: "#782040ff"}  # by percent, with alpha
 
 
 def find_layer(reference: LayerReference, kind: type, project: QgsProject) -> QgsMapLayer | None:

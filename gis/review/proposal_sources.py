@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import math
 import secrets
 from pathlib import Path
 from typing import Callable
 
 from qgis.core import (
-    Qgis,
     QgsCoordinateTransform,
     QgsCoordinateTransformContext,
     QgsFeedback,
-    QgsGeometry,
     QgsProcessingFeedback,
     QgsRasterLayer,
     QgsRectangle,
@@ -25,7 +22,7 @@ from ...core.api.errors import CancelledError, InputError
 from ...core.api.missing import TRAITS_FIELD, TileRoofs, traits_in
 from ...core.pipeline.extent import Extent
 from ...core.pipeline.missing.mosaic import RoofMosaic
-from ...core.pipeline.proposal_file import Proposal
+from ...core.pipeline.proposal_file import StoredProposal
 from ..engine import engine_work
 from ..footprints import Footprints, flattened, projected
 from ..missing.search import LayerSearch
@@ -87,11 +84,11 @@ class ProposalSearch(QObject):
             with self._layers.roof_map(self._mosaic).staged(path):
                 pass
 
-    def _proposals_in(self, tile: TileRoofs) -> list[Proposal]:
+    def _proposals_in(self, tile: TileRoofs) -> list[StoredProposal]:
         roofs = self._layers.in_own_crs(tile.roofs)
         traits = roofs.traits.astype(float).round(_TRAIT_DECIMALS).tolist()
         columns = zip(roofs.shapes.split(), roofs.confidence.tolist(), traits)
-        return [Proposal(*values, self._token) for values in columns]
+        return [StoredProposal(*values, self._token) for values in columns]
 
 
 def holds_proposals(layer: QgsVectorLayer) -> bool:
@@ -102,35 +99,24 @@ def holds_proposals(layer: QgsVectorLayer) -> bool:
 
 
 def proposals_reader(
-    layer: QgsVectorLayer, result: QgsVectorLayer, imagery: QgsRasterLayer
-) -> Callable[[QgsFeedback], list[Proposal]]:
-    """The work, for any thread, that reads those proposals in a layer that lie on the imagery."""
+    layer: QgsVectorLayer, result: QgsVectorLayer
+) -> Callable[[QgsFeedback], list[StoredProposal]]:
+    """The work, for any thread, that reads the output of a search into the result's CRS."""
     context = result.transformContext()
     source, token = Footprints(layer, context), secrets.token_hex(_TOKEN_BYTES)
     if not holds_proposals(layer):
         raise InputError(f"{source.name} was not made by Find missing roofs; choose one that was.")
-    to_result, to_imagery = (
-        QgsCoordinateTransform(layer.crs(), other.crs(), context) for other in (result, imagery)
-    )
-    shown, imagery_name = imagery.extent(), imagery.name()
+    to_result = QgsCoordinateTransform(layer.crs(), result.crs(), context)
     has_traits = layer.fields().lookupField(TRAITS_FIELD) >= 0
 
-    def is_shown(shape: QgsGeometry) -> bool:
-        return projected(shape, to_imagery) and shown.intersects(shape.boundingBox())
-
-    def read(feedback: QgsFeedback) -> list[Proposal]:
+    def read(feedback: QgsFeedback) -> list[StoredProposal]:
         proposals = []
         for feature in (feature for batch in source.batches(feedback) for feature in batch):
-            shape, chance = flattened(feature.geometry()).makeValid(), feature[fields.CONFIDENCE]
-            is_polygon = shape.type() == Qgis.GeometryType.Polygon and shape.area() > 0
-            if is_polygon and is_shown(QgsGeometry(shape)) and projected(shape, to_result):
-                known = isinstance(chance, (int, float)) and math.isfinite(chance)
+            shape, given = flattened(feature.geometry()).makeValid(), feature[fields.CONFIDENCE]
+            if shape.area() > 0 and projected(shape, to_result):
+                chance = given if isinstance(given, (int, float)) and 0 <= given <= 1 else 0
                 traits = traits_in(feature[TRAITS_FIELD]) if has_traits else []
-                proposals.append(
-                    Proposal(shape.asWkb().data(), chance if known else 0, traits, token)
-                )
-        if not proposals:
-            raise InputError(f"{source.name} has no proposals that lie on {imagery_name}.")
+                proposals.append(StoredProposal(shape.asWkb().data(), chance, traits, token))
         return proposals
 
     return read

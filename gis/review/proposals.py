@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from qgis.core import QgsGeometry, QgsRectangle, QgsSpatialIndex
+from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsRectangle, QgsSpatialIndex
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...core.api.align import Shapes
@@ -21,8 +21,9 @@ from ...core.api.missing import TRAITS, ProposedRoofs
 from ...core.api.rows import Rows
 from ...core.api.statuses import How
 from ...core.pipeline.missing.ranking import reranked
-from ...core.pipeline.proposal_file import Proposal
+from ...core.pipeline.proposal_file import StoredProposal
 from ..align.originals import from_wkb
+from ..footprints import projected
 from .cover import Cover, cover_of, cut_to_fit
 from .dismissals import Dismissals
 from .edits import covers_most_of
@@ -35,7 +36,7 @@ from .stamps import stamp
 class Fates(Rows):
     """
     Attributes:
-        replaced: a later search has looked there again.
+        replaced: a later search has looked there again, or it lies off the imagery.
         covered: a building stands there, or another proposal there was dismissed.
         taken: that building was added by a person.
         turn: counts up with each decision, so that the latest are known.
@@ -68,10 +69,13 @@ class Proposals(QObject):
         self.review, self._file = review, proposal_file_of(review.layer)
         self.shapes: list[QgsGeometry] = []
         self.fates = Fates.undecided(0)
-        self._proposals: list[Proposal] = []
+        self._proposals: list[StoredProposal] = []
         self._numbers: dict[str, int] = {}  # by name
         self._index = QgsSpatialIndex()
         self._chances: NDArray[np.float64] | None = None
+        imagery = review.imagery_layer
+        self._to_imagery = QgsCoordinateTransform(review.layer.crs(), imagery.crs(), review.context)
+        self._shown = imagery.extent()
         stored, dismissed = self._file.read()
         numbers = self._enrol(list(stored.values()))
         self.fates.dismissed[[self._numbers[name] for name in dismissed]] = True
@@ -102,7 +106,7 @@ class Proposals(QObject):
     def within(self, area: QgsRectangle) -> NDArray[np.intp]:
         return np.array(self._index.intersects(area), np.intp)
 
-    def receive(self, proposals: Sequence[Proposal], searched: QgsRectangle | None = None) -> None:
+    def receive(self, proposals: Sequence[StoredProposal], searched: QgsRectangle | None = None) -> None:
         """They replace the undecided ones of other searches in that area, or under themselves."""
         self.review.catch_up()
         outdated = set(self._centred_in(searched)) if searched else set()
@@ -118,6 +122,14 @@ class Proposals(QObject):
             self._file.add(proposals, [self._proposals[number].name for number in replaced])
             self.fates.replaced[replaced] = True
             self._examine(self._enrol(proposals))
+
+    def take_up(self, proposals: Sequence[StoredProposal], name: str) -> int:
+        """Those of the layer `name`, made elsewhere. Gives how many lie on the imagery."""
+        shown = [one for one in proposals if self._is_shown(from_wkb(one.wkb))]
+        if not shown:
+            raise InputError(f"{name} has no proposals that lie on {self.review.imagery.name}.")
+        self.receive(shown)
+        return len(shown)
 
     def decide(self, take: Sequence[int], dismiss: Sequence[int], how: How) -> list[int]:
         """One step to undo. Gives the ledger's rows for the buildings that were added."""
@@ -141,7 +153,7 @@ class Proposals(QObject):
         self.fates.turn[[*take, *dismiss]] = self.fates.turn.max() + 1
         return self.review.add(shapes, title, how, record)
 
-    def _enrol(self, proposals: Sequence[Proposal]) -> list[int]:
+    def _enrol(self, proposals: Sequence[StoredProposal]) -> list[int]:
         """One that is known already keeps its number, and a dismissal."""
         numbers = []
         for proposal in proposals:
@@ -154,7 +166,7 @@ class Proposals(QObject):
             numbers.append(number)
         new = Fates.undecided(len(self._proposals) - len(self.fates))
         self.fates = Fates.concatenate([self.fates, new])
-        self.fates.replaced[numbers] = False
+        self.fates.replaced[numbers] = [not self._is_shown(self.shapes[one]) for one in numbers]
         return numbers
 
     def _examine(self, numbers: Sequence[int]) -> None:
@@ -168,6 +180,11 @@ class Proposals(QObject):
             fates.taken[number] = cover is Cover.ADDED
         self._chances = None
         self.changed.emit()
+
+    def _is_shown(self, shape: QgsGeometry) -> bool:
+        """Whether it lies on the imagery."""
+        there = QgsGeometry(shape)
+        return projected(there, self._to_imagery) and self._shown.intersects(there.boundingBox())
 
     def _same_roof(self, shape: QgsGeometry) -> list[int]:
         """Those that cover most of a shape, and most of which it covers."""
@@ -204,7 +221,7 @@ class Proposals(QObject):
             if len(self._proposals[number].traits) == TRAITS:
                 searches[self._proposals[number].search].append(number)
         for members in map(np.array, searches.values()):
-            kinds = (fates.waiting, fates.taken, fates.dismissed)
+            kinds = (fates.waiting, fates.taken, fates.dismissed & ~fates.taken)
             waiting, taken, dismissed = (members[kind[members]] for kind in kinds)
             chances[waiting] = reranked(*map(self._as_found, (waiting, taken, dismissed)))
         return chances

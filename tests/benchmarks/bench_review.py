@@ -23,7 +23,7 @@ from roofpin.gis.align.style import style_by_status
 from roofpin.gis.export.choice import Choice
 from roofpin.gis.review.edits import save_edits
 from roofpin.gis.review.queue import Queue
-from roofpin.ui.review.missing.searcher import Searcher
+from roofpin.ui.review.missing.searcher import SearchControl
 from roofpin.ui.review.workbench import Workbench
 from support.data import DATA, ROOT
 from support.mosaic import write_mosaic
@@ -51,7 +51,7 @@ def speed(folder):
     canvas.show()
 
     started = time.perf_counter()
-    bench = Workbench(canvas, open_review(layers[0], imagery), dock, Searcher(dock))
+    bench = Workbench(canvas, open_review(layers[0], imagery), dock, SearchControl(dock))
     print(
         f"\nOpening {layers[0].featureCount():,} buildings: {time.perf_counter() - started:.1f} s"
     )

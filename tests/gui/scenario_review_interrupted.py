@@ -7,9 +7,10 @@ from qgis.PyQt.QtCore import Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QApplication, QMessageBox
 
+from roofpin.core.pipeline.proposal_file import StoredProposal
 from roofpin.gis.engine import ENGINE
 from support.review import ReviewAnalyst
-from support.scenes import Result, write_town
+from support.scenes import Result, box, write_town
 
 
 def play(analyst):
@@ -24,7 +25,13 @@ def play(analyst):
         project.clear,
     )
     for interrupt in interruptions:
-        for stage in (while_loading, while_deciding, while_showing_before, while_on_a_sheet):
+        for stage in (
+            while_loading,
+            while_deciding,
+            while_showing_before,
+            while_on_a_sheet,
+            while_searching,
+        ):
             start(analyst, sample)
             stage(analyst)
             interrupt()
@@ -39,6 +46,8 @@ def play(analyst):
     wait_until_quiet(analyst)
 
     start(analyst, sample)
+    while_searching(analyst)
+    analyst.press(Qt.Key.Key_M)
     while_deciding(analyst)
     analyst.click(analyst.open_dock("Align").align_button)
     assert qgis.utils.unloadPlugin("roofpin")
@@ -83,6 +92,16 @@ def while_showing_before(analyst):
 def while_on_a_sheet(analyst):
     analyst.wait_for_review()
     analyst.press(Qt.Key.Key_V)
+
+
+def while_searching(analyst):
+    analyst.wait_for_review()
+    analyst.bench.proposals.receive([StoredProposal(box(10, 1, 6, 4).wkb, 0.5)])
+    analyst.press(Qt.Key.Key_M)
+    analyst.press(Qt.Key.Key_X)
+    page = analyst.bench.missing_page
+    analyst.click(page.find_button)
+    analyst.wait_until(lambda: "takes about" in page.news.text())
 
 
 def align_one_with_a_click(analyst, sample):

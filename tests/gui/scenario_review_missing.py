@@ -5,13 +5,14 @@ import json
 import numpy as np
 import shapely
 from qgis.core import QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import Qt
+from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtTest import QTest
 
 from roofpin.core.geometry import iou
 from roofpin.gis.review.sources import proposal_file_of
 from roofpin.scripts.town import make_town, write_footprints
 from support.review import ReviewAnalyst, outlines
+from support.scenes import box, memory_layer
 
 TOWN = make_town(blocks=(2, 3))
 HOUSES = np.flatnonzero(np.bincount(TOWN.rows)[TOWN.rows] == 1)
@@ -58,6 +59,7 @@ def after_the_crash(analyst):
     proposals = analyst.bench.proposals
     waiting = [shape_of(proposals.shapes[number]) for number in proposals.waiting()]
     assert max(iou(np.array(waiting), np.full(len(waiting), dismissed))) < 0.1
+    from_elsewhere(analyst)
     on_a_sheet(analyst)
 
     analyst.click(analyst.dock.save_button)
@@ -119,6 +121,28 @@ def with_the_mouse(analyst):
     analyst.screenshot("all proposals")
     analyst.click(page.keys.by_letter["A"])
     assert proposals.fates.taken[last]
+    view = analyst.canvas.extent()
+    analyst.press(Key.Key_B)
+    assert analyst.bench.shaper.adding
+    assert analyst.canvas.extent() == view
+    analyst.press(Key.Key_M)
+
+
+def from_elsewhere(analyst):
+    """Those that are here already are not doubled, and one that was dismissed stays so."""
+    proposals, page, before = analyst.bench.proposals, analyst.bench.missing_page, state(analyst)
+    known = [shape_of(shape).buffer(0.05, join_style="mitre") for shape in proposals.shapes]
+    known = [shape for shape, old in zip(known, proposals.fates.replaced) if not old]
+    wkts = [shape.wkt for shape in (*known, box(10, 1, 6, 4))]
+    QgsProject.instance().addMapLayer(memory_layer("Polygon", wkts, "&field=rp_conf:double"), False)
+    menu = page.open_button.menu()
+    menu.popup(page.open_button.mapToGlobal(QPoint()))
+    QTest.mouseClick(
+        menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(menu.actions()[0]).center()
+    )
+    analyst.wait_until(lambda: "Proposals read" in page.news.text(), 20)
+    analyst.take_focus()
+    assert state(analyst) == [*before[:2], before[2] + 1]
 
 
 def on_a_sheet(analyst):

@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QColor
 
 
-class Bands:
+class RubberBands:
     def __init__(self, canvas: QgsMapCanvas, layer: QgsVectorLayer) -> None:
         self._canvas, self._layer = canvas, layer
         self._bands: list[QgsRubberBand] = []

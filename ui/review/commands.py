@@ -41,11 +41,6 @@ class Command:
     to_a_row: int = 3
 
 
-def view_command(label: str, letter: str, run: Callable[[], None], text: str) -> Command:
-    """One that leads to another view."""
-    return Command(label, letter, run, text, of_building=False, to_a_row=2)
-
-
 def commands_for(
     reviewer: Reviewer,
     shaper: Shaper,
@@ -66,6 +61,9 @@ def commands_for(
     def anywhere(label: str, letter: str, run: Callable[[], None], text: str) -> Command:
         return Command(label, letter, run, text, of_building=False)
 
+    def view(label: str, letter: str, run: Callable[[], None], text: str) -> Command:
+        return Command(label, letter, run, text, of_building=False, to_a_row=2)
+
     return [
         decision("Accept", "A", reviewer.accept, "It is on its roof"),
         decision("Reject", "X", reviewer.reject, "It was right where and as it first stood"),
@@ -85,6 +83,6 @@ def commands_for(
         step("↻", "E", "Rotate right, or drag the round handle", degrees=-TURN_DEGREES),
         step("+", "W", "Enlarge, or drag the square handle", scale=GROWTH),
         step("\N{MINUS SIGN}", "S", "Shrink, or drag the square handle", scale=1 / GROWTH),
-        view_command("Sheet…", "V", open_sheet, "Check forty buildings at a glance"),
-        view_command("Missing", "M", to_missing, "Find and add the roofs that have no footprint"),
+        view("Sheet…", "V", open_sheet, "Check forty buildings at a glance"),
+        view("Missing", "M", to_missing, "Find and add the roofs that have no footprint"),
     ]

@@ -33,7 +33,7 @@ from ...gis.review.edits import save_edits
 from ...gis.review.review import Review
 from ..align.form import layer_picker
 from ..dock import SWITCHED_ON, Dock, Task, TaskBar
-from .missing.searcher import Searcher
+from .missing.searcher import SearchControl
 from .workbench import Workbench
 
 _MARGIN = 4  # pixels, so that it all fits a small screen
@@ -54,7 +54,7 @@ class ReviewDock(Dock):
         self.export_button = QPushButton("Export…")
         self.tool_button.setCheckable(True)
         self.tool_button.setStyleSheet(SWITCHED_ON)
-        self.task_bar, self._searcher = TaskBar(), Searcher(self)
+        self.task_bar, self._searcher = TaskBar(), SearchControl(self)
         self._opening: Task | None = None
 
         form, buttons = QFormLayout(), QHBoxLayout()

@@ -11,7 +11,7 @@ from qgis.PyQt.QtCore import QPointF, Qt
 
 from ...gis.review.pictures import BEFORE, NOW
 from ...gis.review.review import Review
-from .bands import Bands
+from .bands import RubberBands
 
 _WHITE = "#ffffff"
 _BARB_PIXELS = 7
@@ -35,7 +35,7 @@ class ReviewOverlay:
 
     def __init__(self, canvas: QgsMapCanvas, review: Review) -> None:
         self._canvas, self._review, self._layer = canvas, review, review.layer
-        self._bands = Bands(canvas, review.layer)
+        self._bands = RubberBands(canvas, review.layer)
         self.field = self._bands.add(_WHITE, 1)
         self.before = self._bands.add(BEFORE, 2)
         self.others = self._bands.add(_WHITE, 2)

@@ -20,7 +20,7 @@ from .missing.queue import ProposalQueue
 from .reviewer import Reviewer
 from .thumbnails import Thumbnails
 
-_HINT = "Right-click leaves one undecided, I inverts, and Space hides the outlines."
+_HINT = "Right-click: undecided. Key I: invert. Hold Space: no outlines."
 _LOOK_MS = 400  # nobody checks a sheet sooner
 
 

@@ -13,7 +13,7 @@ from .commands import commands_for
 from .filters import QueueFilters
 from .missing.page import MissingPage
 from .missing.queue import ProposalQueue
-from .missing.searcher import Searcher
+from .missing.searcher import SearchControl
 from .missing.tool import ProposalTool, proposal_commands
 from .offsets_page import OffsetsPage
 from .queue_page import QueuePage
@@ -23,12 +23,18 @@ from .shaper import Shaper
 from .sheet import BuildingSheet, ProposalSheet, SheetWindow
 from .tool import ReviewTool
 
+# With the usual padding, five would not fit a narrow dock.
+_TABS = (
+    "QTabBar::tab { padding: 4px 6px; border: none; border-bottom: 2px solid palette(mid) }"
+    "QTabBar::tab:selected { border-bottom: 3px solid palette(highlight) }"
+)
+
 
 class Workbench(QTabWidget):
     updated = pyqtSignal()
 
     def __init__(
-        self, canvas: QgsMapCanvas, review: Review, dock: QWidget, searcher: Searcher
+        self, canvas: QgsMapCanvas, review: Review, dock: QWidget, searcher: SearchControl
     ) -> None:
         super().__init__()
         self._canvas, self.review, self._searcher = canvas, review, searcher
@@ -39,7 +45,7 @@ class Workbench(QTabWidget):
         commands = commands_for(reviewer, self.shaper, self._open_sheet, self._show_missing)
         self._building_tool = ReviewTool(canvas, reviewer, self.shaper, commands, dock)
         self.proposal_queue = queue = ProposalQueue(canvas, self.proposals, reviewer.framing)
-        keys = proposal_commands(queue, self._open_sheet, self._show_queue)
+        keys = proposal_commands(queue, self._open_sheet, self._show_queue, self._trace)
         self._proposal_tool = ProposalTool(canvas, queue, keys, reviewer.framing, dock)
         self.missing_page = MissingPage(canvas, queue, searcher, keys)
         self.filters = QueueFilters(canvas, self.reviewer)
@@ -50,9 +56,7 @@ class Workbench(QTabWidget):
         self.setDocumentMode(True)
         self.tabBar().setDrawBase(False)
         self.tabBar().setExpanding(True)
-        self.setStyleSheet(
-            "QTabBar::tab { padding: 4px 6px }"
-        )  # or five would not fit a narrow dock
+        self.tabBar().setStyleSheet(_TABS)
         for page, title in (
             (self.queue_page, "Queue"),
             (self.missing_page, "Missing"),
@@ -106,6 +110,14 @@ class Workbench(QTabWidget):
         self.setCurrentWidget(self.queue_page)
         self.reviewer.stay_in_queue()
         self.reviewer.frame()
+
+    def _trace(self) -> None:
+        """For a roof in view that the search has missed."""
+        view = self._canvas.extent()
+        self.setCurrentWidget(self.queue_page)
+        self._canvas.setExtent(view)
+        if not self.shaper.adding:
+            self.shaper.switch_adding()
 
     def _correct(self, row: int) -> None:
         """A proposal that was just added gets the tools of any other building."""

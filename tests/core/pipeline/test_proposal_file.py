@@ -3,10 +3,10 @@ import shutil
 import pytest
 
 from roofpin.core.api.errors import InputError
-from roofpin.core.pipeline.proposal_file import Proposal, ProposalFile
+from roofpin.core.pipeline.proposal_file import StoredProposal, ProposalFile
 from support.scenes import box
 
-HUT, HALL, SHED = (Proposal(box(20 * at, 0, 8, 6).wkb, 0.5, [at, 1.0]) for at in range(3))
+HUT, HALL, SHED = (StoredProposal(box(20 * at, 0, 8, 6).wkb, 0.5, [at, 1.0]) for at in range(3))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from qgis.core import QgsRectangle, QgsVectorFileWriter, QgsVectorLayer
 from roofpin.core.api.errors import InputError, OutputError
 from roofpin.core.api.missing import TRAITS
 from roofpin.core.api.statuses import How, Status
-from roofpin.core.pipeline.proposal_file import Proposal, ProposalFile
+from roofpin.core.pipeline.proposal_file import StoredProposal, ProposalFile
 from roofpin.gis.export.choice import Choice
 from roofpin.gis.review.edits import save_edits
 from roofpin.gis.review.keeper import Keeper
@@ -19,13 +19,15 @@ from roofpin.gis.review.proposal_sources import proposals_reader
 from roofpin.gis.review.proposals import Proposals
 from roofpin.gis.review.sheets import ProposalSheets
 from roofpin.gis.review.sources import proposal_file_of
+from support.postgis import running_postgis
+from support.processing import run
 from support.review import apply, by_hand, decide, draw, reprojected, snapshot
 from support.scenes import Result, box, memory_layer
 
 TIN, TREE = np.eye(TRAITS)[:2].tolist()
 SHAPES = [box(10 + 12 * at, 1, 6, 4) for at in range(4)]  # on the road at the town's edge
 FOUND = [
-    Proposal(shape.wkb, confidence, traits, "first")
+    StoredProposal(shape.wkb, confidence, traits, "first")
     for shape, confidence, traits in zip(SHAPES, (0.6, 0.9, 0.8, 0.5), (TIN, TREE, TREE, TIN))
 ]
 
@@ -93,7 +95,7 @@ def test_a_saved_dismissal_holds_in_a_later_search_until_a_person_thinks_again(p
     proposals.decide([], [1], How.SINGLE)
     save_edits(review.layer)
     review.layer.rollBack()
-    again = [Proposal(shape.buffer(0.2).wkb, 0.7, TIN, "second") for shape in SHAPES[:2]]
+    again = [StoredProposal(shape.buffer(0.2).wkb, 0.7, TIN, "second") for shape in SHAPES[:2]]
     proposals.receive(again, QgsRectangle(*shapely.total_bounds(SHAPES[:3])))
     for opened in (proposals, Proposals(review)):
         waiting = [opened.shapes[number].asWkb().data() for number in opened.waiting()]
@@ -105,7 +107,7 @@ def test_a_saved_dismissal_holds_in_a_later_search_until_a_person_thinks_again(p
 def test_an_added_roof_overlaps_no_neighbour(proposals, review):
     with by_hand(review.layer):
         draw(review.layer, box(4, 0, 8, 6))
-    proposals.receive([Proposal(box(15, 1, 4, 4).wkb, 0.5)])
+    proposals.receive([StoredProposal(box(15, 1, 4, 4).wkb, 0.5)])
     proposals.decide([0, 4], [], How.SHEET)
     shapes = added(review.layer)
     assert sorted(shapely.area(shapes)) == pytest.approx([12, 16, 48])
@@ -113,7 +115,7 @@ def test_an_added_roof_overlaps_no_neighbour(proposals, review):
 
 
 def test_a_roof_that_has_a_building_by_now_waits_only_while_that_is_gone(proposals, review, house):
-    proposals.receive([Proposal(Result(review.layer).shapes[house].wkb, 0.99)])
+    proposals.receive([StoredProposal(Result(review.layer).shapes[house].wkb, 0.99)])
     assert 4 not in proposals.waiting()
     with pytest.raises(InputError, match="covers most of this roof"):
         proposals.decide([4], [], How.SINGLE)
@@ -146,8 +148,30 @@ def test_a_layer_made_elsewhere_is_read_in_any_crs_but_only_on_the_imagery(revie
         layer, str(tmp_path / "found.gpkg"), review.context, QgsVectorFileWriter.SaveVectorOptions()
     )
     elsewhere = reprojected(tmp_path / "found.gpkg", tmp_path / "found.geojson", "EPSG:4326")
-    read = proposals_reader(QgsVectorLayer(str(elsewhere)), review.layer, review.imagery_layer)
-    (proposal,) = read(None)
-    assert shapely.from_wkb(proposal.wkb).hausdorff_distance(SHAPES[0]) < 0.02
+    found = proposals_reader(QgsVectorLayer(str(elsewhere)), review.layer)(None)
+    proposals = Proposals(review)
+    assert proposals.take_up(found, "Found") == len(proposals.waiting()) == 1
+    assert shapely.from_wkb(found[0].wkb).hausdorff_distance(SHAPES[0]) < 0.02
+    with pytest.raises(InputError, match="no proposals that lie on Imagery"):
+        proposals.take_up(found[1:], "Found")
     with pytest.raises(InputError, match="was not made by Find missing roofs"):
-        proposals_reader(review.layer, review.layer, review.imagery_layer)
+        proposals_reader(review.layer, review.layer)
+
+
+def test_another_run_of_align_hands_on_the_dismissals_alone(proposals, review, sample, tmp_path):
+    proposals.decide([], [1], How.SINGLE)
+    outputs = run("align", INPUT=review.layer, IMAGERY=sample.imagery, OUTPUT=tmp_path / "new.gpkg")
+    roofs, dismissed = proposal_file_of(QgsVectorLayer(outputs["OUTPUT"])).read()
+    assert list(roofs) == list(dismissed) == [FOUND[1].name]
+
+
+def test_dismissals_in_a_database_can_be_undone_and_are_kept(reviewing, aligned):
+    with running_postgis() as server:
+        review = reviewing(server.load(aligned, "result"))
+        proposals = Proposals(review)
+        proposals.receive(FOUND)
+        proposals.decide([0], [1], How.SHEET)
+        proposals.decide([], [2], How.SINGLE)
+        review.layer.undoStack().undo()
+        save_edits(review.layer)
+        assert Proposals(reviewing(review.layer.clone())).waiting().tolist() == [3, 2]

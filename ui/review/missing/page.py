@@ -27,7 +27,7 @@ from ...dock import Task, TaskBar, plain_label
 from ..command_buttons import SPACING, CommandButtons
 from ..commands import Command
 from .queue import ProposalQueue
-from .searcher import Searcher
+from .searcher import SearchControl
 
 _LINES = 2  # about the current proposal
 _INTRODUCTION = (
@@ -43,7 +43,7 @@ class MissingPage(QWidget):
         self,
         canvas: QgsMapCanvas,
         queue: ProposalQueue,
-        searcher: Searcher,
+        searcher: SearchControl,
         commands: list[Command],
     ) -> None:
         super().__init__()
@@ -156,7 +156,11 @@ class MissingPage(QWidget):
         if number is None and self._searcher.task is not None:
             return "Proposals appear as they are found."
         if number is None:
-            return "None is left. Save and export." if len(fates) else ""
+            return (
+                "None is left. B traces a roof that was missed; or save and export."
+                if len(fates)
+                else ""
+            )
         if fates.covered[number]:
             return "Added." if fates.taken[number] else "A building stands here now."
         if fates.dismissed[number]:

@@ -13,7 +13,7 @@ from ....core.api.errors import RoofPinError
 from ....core.api.statuses import How
 from ....gis.review.pictures import BEFORE, NOW
 from ....gis.review.proposals import Proposals
-from ..bands import Bands
+from ..bands import RubberBands
 from ..framing import BuildingFraming
 from ..undo_trail import UndoTrail
 
@@ -42,7 +42,7 @@ class ProposalQueue(QObject):
         self.active = self.bare = False
         self._skipped: list[int] = []
         self._trail: list[int] = []
-        self._bands = bands = Bands(canvas, proposals.review.layer)
+        self._bands = bands = RubberBands(canvas, proposals.review.layer)
         self.dismissed_band = bands.add(_DISMISSED_COLOUR, 1, Qt.PenStyle.DotLine)
         self.waiting_band = bands.add(BEFORE, 2, Qt.PenStyle.DashLine)
         self.current_band = bands.add(NOW, 3)

@@ -9,7 +9,7 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ....core.api.errors import RoofPinError
 from ....core.pipeline.extent import Extent
-from ....core.pipeline.proposal_file import Proposal
+from ....core.pipeline.proposal_file import StoredProposal
 from ....gis.output import unused_path
 from ....gis.review.layers import add_roof_map
 from ....gis.review.proposal_sources import ProposalSearch, proposals_reader
@@ -17,7 +17,7 @@ from ....gis.review.proposals import Proposals
 from ...dock import Dock, Task, saved_as
 
 
-class Searcher(QObject):
+class SearchControl(QObject):
     """It belongs to the dock, so that a search goes on when a save makes the review read anew.
 
     Attributes:
@@ -35,7 +35,7 @@ class Searcher(QObject):
         self._dock = dock
         self._search: ProposalSearch | None = None
         self._proposals: Proposals | None = None
-        self._undelivered: list[tuple[list[Proposal], QgsRectangle | None]] = []
+        self._undelivered: list[tuple[list[StoredProposal], QgsRectangle]] = []
 
     @property
     def has_roof_map(self) -> bool:
@@ -62,11 +62,13 @@ class Searcher(QObject):
         self._follow(self._dock.run_task("Starting", run, self._note_count))
 
     def read(self, proposals: Proposals, layer: QgsVectorLayer) -> None:
-        def take(found: list[Proposal]) -> None:
-            self._take(found, None)
-            self._say(f"Proposals read: {len(found):,}.")
+        name, read = layer.name(), proposals_reader(layer, proposals.review.layer)
 
-        read = proposals_reader(layer, proposals.review.layer, proposals.review.imagery_layer)
+        def take(found: list[StoredProposal]) -> None:
+            if self._proposals is not None:
+                self._say(f"Proposals read from {name}: {self._proposals.take_up(found, name):,}.")
+                self.arrived.emit()
+
         self._follow(self._dock.run_task("Reading proposals", read, take))
 
     def add_roof_map(self, proposals: Proposals) -> None:
@@ -82,7 +84,9 @@ class Searcher(QObject):
             if self.task is task:
                 self.task = None
                 stopped = task.feedback.isCanceled() or task.future.exception()
-                self._say("Stopped. What was found is kept." if stopped else self.news)
+                self._say(
+                    "Stopped. Any proposals that were found are kept." if stopped else self.news
+                )
 
         self._dock.withdraw_errors()
         self.task = task
@@ -93,16 +97,13 @@ class Searcher(QObject):
         if self.sender() is self._search:
             self._say(plan)
 
-    def _note_tile(self, found: list[Proposal], area: QgsRectangle) -> None:
+    def _note_tile(self, found: list[StoredProposal], area: QgsRectangle) -> None:
         if self.sender() is self._search:
-            self._take(found, area)
+            self._undelivered.append((found, area))
+            self._deliver()
 
     def _note_count(self, count: int) -> None:
         self._say(f"The search is done. Roofs proposed: {count:,}.")
-
-    def _take(self, found: list[Proposal], area: QgsRectangle | None) -> None:
-        self._undelivered.append((found, area))
-        self._deliver()
 
     def _deliver(self) -> None:
         try:

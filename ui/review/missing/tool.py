@@ -8,14 +8,17 @@ from qgis.gui import QgsMapCanvas, QgsMapMouseEvent
 from qgis.PyQt.QtCore import QPoint, Qt
 from qgis.PyQt.QtWidgets import QApplication, QWidget
 
-from ..commands import Command, view_command
+from ..commands import Command
 from ..framing import BuildingFraming
 from ..keyed_tool import KeyedTool
 from .queue import ProposalQueue
 
 
 def proposal_commands(
-    queue: ProposalQueue, open_sheet: Callable[[], None], leave: Callable[[], None]
+    queue: ProposalQueue,
+    open_sheet: Callable[[], None],
+    leave: Callable[[], None],
+    trace: Callable[[], None],
 ) -> list[Command]:
     """In the order of their buttons."""
     correct = "Add it, and move or reshape it under Queue; A there comes back"
@@ -28,8 +31,9 @@ def proposal_commands(
         Command("Previous", "P", queue.previous, "Go back a proposal", of_building=False),
         Command("Next", "N", queue.next, "Leave it for later", of_building=False),
         Command("Hide", "F", queue.flick, "Hide the outlines, to see the roof"),
-        view_command("Sheet…", "V", open_sheet, "Check forty proposals at a glance"),
-        view_command("Queue", "M", leave, "Go back to the buildings"),
+        Command("Sheet…", "V", open_sheet, "Check forty proposals at a glance", of_building=False),
+        Command("Trace", "B", trace, "Click a roof that was not proposed", of_building=False),
+        Command("Queue", "M", leave, "Go back to the buildings", of_building=False),
     ]
 
 
