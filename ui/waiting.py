@@ -25,5 +25,8 @@ def modal_progress(title: str, parent: QWidget) -> Iterator[QgsFeedback]:
     try:
         yield feedback
     finally:
+        was_shown = dialog.isVisible()
         dialog.reset()
         dialog.deleteLater()
+        if was_shown:  # it had taken the keys
+            parent.activateWindow()

@@ -106,7 +106,9 @@ class Proposals(QObject):
     def within(self, area: QgsRectangle) -> NDArray[np.intp]:
         return np.array(self._index.intersects(area), np.intp)
 
-    def receive(self, proposals: Sequence[StoredProposal], searched: QgsRectangle | None = None) -> None:
+    def receive(
+        self, proposals: Sequence[StoredProposal], searched: QgsRectangle | None = None
+    ) -> None:
         """They replace the undecided ones of other searches in that area, or under themselves."""
         self.review.catch_up()
         outdated = set(self._centred_in(searched)) if searched else set()

@@ -204,6 +204,7 @@ class ReviewAnalyst(Analyst):
     def press(self, key, modifier=Qt.KeyboardModifier.NoModifier):
         """Wherever the focus is, as with a real keyboard."""
         self.wait_until(lambda: self.bench is None or self.reviewer.framing.has_been_seen)
+        self.wait_until(QApplication.focusWidget, 10)
         QTest.keyClick(QApplication.focusWidget(), key, modifier)
         self.settle()
 

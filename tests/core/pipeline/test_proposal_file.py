@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from roofpin.core.api.errors import InputError
-from roofpin.core.pipeline.proposal_file import StoredProposal, ProposalFile
+from roofpin.core.pipeline.proposal_file import ProposalFile, StoredProposal
 from support.scenes import box
 
 HUT, HALL, SHED = (StoredProposal(box(20 * at, 0, 8, 6).wkb, 0.5, [at, 1.0]) for at in range(3))

@@ -5,7 +5,7 @@ import rasterio
 import shapely
 
 import roofpin
-from roofpin.core.pipeline.proposal_file import ProposalFile, ProposedRoof
+from roofpin.core.pipeline.proposal_file import ProposalFile, StoredProposal
 from roofpin.scripts.town import CORNER, EPSG, Town, make_town
 from support.command import command, running_cluster
 from support.unmapped import best_ious, overlap
@@ -23,7 +23,7 @@ def street(tmp_path_factory):
     footprints = folder / "footprints.gpkg"
     geopandas.GeoDataFrame(geometry=roofs[~is_unmapped], crs=EPSG).to_file(footprints)
     refused, *wanted = roofs[is_unmapped]
-    stored, roof = ProposalFile.beside(footprints, "footprints"), ProposedRoof(refused.wkb, 0.5)
+    stored, roof = ProposalFile.beside(footprints, "footprints"), StoredProposal(refused.wkb, 0.5)
     stored.add([roof])
     stored.dismiss([roof.name], {})
     return footprints, image.write_image(folder / "imagery.tif"), refused, wanted

@@ -6,7 +6,7 @@ import shapely
 from qgis.core import QgsProcessingException, QgsProcessingFeedback, QgsVectorLayer
 
 from roofpin.core.api.missing import traits_in
-from roofpin.core.pipeline.proposal_file import ProposedRoof
+from roofpin.core.pipeline.proposal_file import StoredProposal
 from roofpin.gis.review.sources import proposal_file_of
 from roofpin.scripts.town import CORNER, EPSG, Town, write_footprints
 from support.processing import run
@@ -52,7 +52,7 @@ def test_it_proposes_the_unmapped_roofs_and_maps_all(town, tmp_path):
 def test_dismissed_roofs_stay_away_and_the_layer_keeps_its_crs(town, tmp_path):
     path = tmp_path / "degrees.gpkg"
     geopandas.read_file(town.footprints).to_crs(4326).to_file(path)
-    refused = ProposedRoof(geopandas.GeoSeries(town.unmapped, crs=EPSG).to_crs(4326)[0].wkb, 0.5)
+    refused = StoredProposal(geopandas.GeoSeries(town.unmapped, crs=EPSG).to_crs(4326)[0].wkb, 0.5)
     stored = proposal_file_of(QgsVectorLayer(str(path)))
     stored.add([refused])
     stored.dismiss([refused.name], {})

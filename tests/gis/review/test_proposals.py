@@ -11,7 +11,7 @@ from qgis.core import QgsRectangle, QgsVectorFileWriter, QgsVectorLayer
 from roofpin.core.api.errors import InputError, OutputError
 from roofpin.core.api.missing import TRAITS
 from roofpin.core.api.statuses import How, Status
-from roofpin.core.pipeline.proposal_file import StoredProposal, ProposalFile
+from roofpin.core.pipeline.proposal_file import ProposalFile, StoredProposal
 from roofpin.gis.export.choice import Choice
 from roofpin.gis.review.edits import save_edits
 from roofpin.gis.review.keeper import Keeper
