@@ -20,12 +20,13 @@ import rasterio
 import shapely
 from numpy.typing import NDArray
 
-from .. import align_to_file, locate_to_file
+from .. import align_to_file, find_missing, locate_to_file
 from ..core.engine.device import CPU, best_device, device_name
 from .town import CORNER, EPSG, make_town
 
 _COPIES = {"auto": 5, "paper": 1, "correlation": 1}  # of the town, along each side
 _PHOTO_SIZE, _PHOTO_TURN = (640, 480), 35  # pixels and degrees
+_UNMAPPED_EVERY = 6
 _AGREEMENT_METRES, _LEAST_AGREEING = 0.25, 0.9
 Outcome = tuple[NDArray[np.float64], str]  # (n, 2) places in metres, and the speed in words
 
@@ -80,6 +81,19 @@ def located(folder: Path) -> Outcome:
     return best.reindex(range(1, len(clicks) + 1)).to_numpy(), speed
 
 
+def proposed(folder: Path) -> Outcome:
+    """The middle of the proposal nearest to each roof that is left unmapped."""
+    town = make_town()
+    imagery = write_image(folder / "town.tif", town.image, town.resolution)
+    is_mapped = np.arange(len(town.roofs)) % _UNMAPPED_EVERY > 0
+    footprints = geopandas.GeoDataFrame(geometry=town.roofs[is_mapped], crs=EPSG)
+    for _ in ("cold", "warm"):
+        started, found = time.perf_counter(), find_missing(footprints, imagery)
+    speed = f"{time.perf_counter() - started:.1f} s"
+    nearest = found.sindex.nearest(shapely.centroid(town.roofs[~is_mapped]), return_all=False)[1]
+    return found.centroid.get_coordinates().to_numpy()[nearest], speed
+
+
 def on_cpu(check: Callable[[Path], Outcome], folder: Path) -> Outcome:
     """In a new process, since this one has already chosen its device."""
     spawning = multiprocessing.get_context("spawn")
@@ -90,6 +104,7 @@ def on_cpu(check: Callable[[Path], Outcome], folder: Path) -> Outcome:
 def main() -> int:
     checks: dict[str, Callable[[Path], Outcome]] = {
         **{f"Align, {method}": partial(aligned, method) for method in _COPIES},
+        "Missing roofs": proposed,
         "Locate, matching and SAM 2.1": located,
     }
     device, agreeing = best_device(), []

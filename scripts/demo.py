@@ -1,8 +1,9 @@
-"""`make demo`: align a synthetic town, locate one of its buildings, and show both in QGIS."""
+"""`make demo`: align a synthetic town, find its unmapped roofs, locate one, and show it all."""
 
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +27,10 @@ from ..gis.engine import ENGINE
 from ..gis.locate.features import STYLE
 from ..gis.provider import Provider
 from .demo_locate import demo_locate
-from .town import CORNER, Town, make_town, write_footprints
+from .town import CORNER, Town, is_standing, make_town, write_footprints
 
-_BEFORE, _AFTER = (255, 166, 0), (0, 229, 255)
+_BEFORE, _AFTER, _PROPOSED = (255, 166, 0), (0, 229, 255), (255, 0, 255)
+_GONE, _UNMAPPED_EVERY = 0.03, 12
 
 
 def panel(town: Town, shapes: np.ndarray, colour: tuple[int, int, int], caption: str) -> np.ndarray:
@@ -42,20 +44,26 @@ def panel(town: Town, shapes: np.ndarray, colour: tuple[int, int, int], caption:
     return image
 
 
+def run(name: str, **paths: Path) -> dict[str, Any]:
+    algorithm = QgsApplication.processingRegistry().createAlgorithmById(f"roofpin:{name}")
+    parameters = {key: str(path) for key, path in paths.items()}
+    return algorithm.run(parameters, QgsProcessingContext(), QgsProcessingFeedback(), {}, False)[0]
+
+
+def shapes_of(layer: QgsVectorLayer) -> np.ndarray:
+    return shapely.from_wkb([feature.geometry().asWkb().data() for feature in layer.getFeatures()])
+
+
 def align(town: Town, imagery: Path, folder: Path) -> list[Any]:
     displaced = town.displaced(town.leaning_offsets())
     footprints, output = (
         write_footprints(folder / "footprints.gpkg", displaced),
         folder / "aligned.gpkg",
     )
-    algorithm = QgsApplication.processingRegistry().createAlgorithmById("roofpin:align")
-    parameters = {"INPUT": str(footprints), "IMAGERY": str(imagery), "OUTPUT": str(output)}
-    outputs, _ = algorithm.run(
-        parameters, QgsProcessingContext(), QgsProcessingFeedback(), {}, False
-    )
+    outputs = run("align", INPUT=footprints, IMAGERY=imagery, OUTPUT=output)
     before = QgsVectorLayer(str(footprints), "Displaced footprints")
     after = QgsVectorLayer(str(output), "Aligned footprints")
-    moved = shapely.from_wkb([feature.geometry().asWkb().data() for feature in after.getFeatures()])
+    moved = shapes_of(after)
 
     print(f"Synthetic town: {outputs['SUMMARY']}")
     panels = []
@@ -72,6 +80,20 @@ def align(town: Town, imagery: Path, folder: Path) -> list[Any]:
     return [before, after]
 
 
+def find_missing(town: Town, unmapped: np.ndarray, imagery: Path, folder: Path) -> QgsVectorLayer:
+    output, picture = folder / "proposed.gpkg", folder / "proposed.png"
+    run("findmissing", INPUT=folder / "aligned.gpkg", IMAGERY=imagery, OUTPUT=output)
+    layer = QgsVectorLayer(str(output), "Proposed roofs")
+    shapes = shapes_of(layer)
+    found = (iou(unmapped[:, None], shapes) > 0.5).any(axis=1).sum()
+    figure = f"{len(shapes)} proposals find {found} of {len(unmapped)} unmapped roofs"
+    cv2.imwrite(str(picture), panel(town, shapes, _PROPOSED, figure)[..., ::-1])
+    print(f"{figure}.\nPicture: {picture}")
+    outline = {"style": "no", "outline_color": "magenta", "outline_width": "0.6"}
+    layer.renderer().setSymbol(QgsFillSymbol.createSimple(outline))
+    return layer
+
+
 def main() -> None:
     folder = Path(sys.argv[1]).resolve()
     folder.mkdir(parents=True, exist_ok=True)
@@ -79,10 +101,14 @@ def main() -> None:
     application.initQgis()
     QgsApplication.processingRegistry().addProvider(provider)
 
-    town = make_town(missing=0.03)  # a few footprints without a roof leave something to review
+    town = make_town(missing=_GONE)  # a few footprints without a roof leave something to review
+    count = len(town.roofs)
+    is_unmapped = (np.arange(count) % _UNMAPPED_EVERY == 0) & is_standing(count, _GONE)
+    mapped = replace(town, roofs=town.roofs[~is_unmapped], rows=town.rows[~is_unmapped])
     imagery = town.write_image(folder / "synthetic-town.tif")
     raster = QgsRasterLayer(str(imagery), "Synthetic town")
-    layers = [raster, *align(town, imagery, folder)]
+    layers = [raster, *align(mapped, imagery, folder)]
+    layers.append(find_missing(town, town.roofs[is_unmapped], imagery, folder))
     layers.append(QgsVectorLayer(str(demo_locate(town, imagery, folder)), "Located"))
     layers[-1].loadNamedStyle(str(STYLE))
     ENGINE.stop()

@@ -18,7 +18,7 @@ from ..vision.pictures import resize
 from ..vision.segmenters import Sam2, load_segmenter
 
 _DINO_CELL = 16  # pixels; finer cells cost twice as much and find no more
-_SAM_BLOCK, _DINO_BLOCK = 512, 320  # the most pixels to a side that each is shown at once
+_SAM_BLOCK, _DINO_BLOCK = 448, 256  # the most pixels to a side that each is shown at once
 _SMALLEST_BLOCK = 0.6  # of the largest; less would be too little context
 
 

@@ -29,6 +29,9 @@ _CROPS, _CROP_STEPS = 8, 5  # of a batch, and STEP_PIXELS to a side of each
 _HIDDEN = 0.5  # of the footprints
 _DROPPED = 0.5  # of the features' channels; or the network would learn places by heart
 _DECAY, _WARMING = 0.05, 0.15
+_BELIEVED_SHARES = 0.25, 0.6  # of the roofs mapped: from a sample of them to nearly a whole layer
+_LEAST_MAPPED = 0.3  # a lower share would leave nothing to keep neighbouring roofs apart
+_FEWEST_STEPS, _SHORTEST_COURSE = 10, 0.3
 _SUSPECT_WEIGHT = 0.1  # of ground that looks like an unmapped roof
 _SUSPECT_DOTS = 5  # to a side of the square around such a dot that is spared too
 
@@ -43,7 +46,7 @@ class Course:
 
 
 # The first only shows what to spare in the second: the shipped weights take many a pool for a roof.
-_FIRST_LOOK, _MAIN_COURSE = Course(25, 2e-3, 0.7), Course(80, 4e-3, 0.8)
+_FIRST_LOOK, _MAIN_COURSE = Course(45, 3e-3, 0.7), Course(100, 4e-3, 0.8)
 
 
 @dataclass(frozen=True)
@@ -98,32 +101,37 @@ def _draw(
 
 
 def learn(start: Weights, lessons: Sequence[Lesson], job: Job) -> GapNetwork:
-    """The network with the weights `start`, refined."""
+    """The network with the weights `start`, refined.
+
+    The more roofs the layer seems to lack, the less it is believed about where there are none.
+    """
     network = GapNetwork.of(start, job.device)
-    lessons = [_with_mapped_share(lesson, network) for lesson in lessons]
-    teach(network, lessons, _FIRST_LOOK, job)
-    lessons = [_sparing_suspects(lesson, network) for lesson in lessons]
+    areas = np.array([_roof_areas(lesson, network) for lesson in lessons])
+    lessons = [replace(one, mapped=area[0] / area.sum()) for one, area in zip(lessons, areas)]
+    belief = float(np.interp(areas[:, 0].sum() / areas.sum(), _BELIEVED_SHARES, (0, 1)))
+    if (steps := round(belief * _FIRST_LOOK.steps)) >= _FEWEST_STEPS:
+        teach(network, lessons, replace(_FIRST_LOOK, steps=steps), job)
+    lessons = [_sparing_suspects(one, network, belief * _SUSPECT_WEIGHT) for one in lessons]
     network = GapNetwork.of(start, job.device)
-    teach(network, lessons, _MAIN_COURSE, job)
+    steps = round(max(belief, _SHORTEST_COURSE) * _MAIN_COURSE.steps)
+    teach(network, lessons, replace(_MAIN_COURSE, steps=steps), job)
     fit_traits(network, lessons)
     return network
 
 
-def _with_mapped_share(lesson: Lesson, network: GapNetwork) -> Lesson:
-    looks_unmapped = lesson.chances(network)[UNMAPPED] > 0.5
-    unmapped = DOTS_PER_CELL**2 * looks_unmapped.sum()
-    mapped = (lesson.owners > _UNSURE).sum() + 1
-    return replace(lesson, mapped=float(mapped / (mapped + unmapped)))
+def _roof_areas(lesson: Lesson, network: GapNetwork) -> tuple[int, int]:
+    """The dots of its mapped roofs, and of what looks like an unmapped one."""
+    unmapped = DOTS_PER_CELL**2 * (lesson.chances(network)[UNMAPPED] > 0.5).sum()
+    return int((lesson.owners > _NO_FOOTPRINT).sum()) + 1, int(unmapped)
 
 
-def _sparing_suspects(lesson: Lesson, network: GapNetwork) -> Lesson:
+def _sparing_suspects(lesson: Lesson, network: GapNetwork, weight: float) -> Lesson:
+    """Ground that looks like an unmapped roof gets this `weight`."""
     chance = lesson.chances(network)[None, UNMAPPED, None]
     chance = functional.interpolate(chance, scale_factor=DOTS_PER_CELL, mode="bilinear")[0]
-    suspicion = (2 * functional.max_pool2d(chance, _SUSPECT_DOTS, 1, _SUSPECT_DOTS // 2)[0]).clamp(
-        0, 1
-    )
-    kept = torch.where(lesson.owners > _NO_FOOTPRINT, 1, 1 - (1 - _SUSPECT_WEIGHT) * suspicion)
-    return replace(lesson, weights=lesson.weights * kept)
+    nearby = functional.max_pool2d(chance, _SUSPECT_DOTS, 1, _SUSPECT_DOTS // 2)[0]
+    suspicion = (2 * nearby).clamp(0, 1) * (lesson.owners == _NO_FOOTPRINT)
+    return replace(lesson, weights=lesson.weights * (1 - (1 - weight) * suspicion))
 
 
 def teach(network: GapNetwork, lessons: Sequence[Lesson], course: Course, job: Job) -> None:
@@ -139,10 +147,13 @@ def teach(network: GapNetwork, lessons: Sequence[Lesson], course: Course, job: J
         chosen = [lessons[row] for row in random.integers(len(lessons), size=_CROPS)]
         *levels, maps = map(torch.stack, zip(*(_crop(one, side, random) for one in chosen)))
         answers, weights, shown = functional.avg_pool2d(maps, DOTS_PER_CELL).split([4, 1, 1], 1)
-        mapped = maps.new_tensor([min(one.mapped, course.mapped) for one in chosen])
+        shares = np.clip([one.mapped for one in chosen], _LEAST_MAPPED, course.mapped)
+        mapped = torch.where(
+            answers[:, ROOF, None] > 0, course.mapped, maps.new_tensor(shares).view(-1, 1, 1, 1)
+        )
         logits = network(levels, shown)
         # A roof is labelled only with the chance `mapped`, so no label is weak evidence of no roof.
-        unlabelled = torch.log1p(-mapped.view(-1, 1, 1, 1) * logits.sigmoid())
+        unlabelled = torch.log1p(-mapped * logits.sigmoid())
         likelihood = answers * functional.logsigmoid(logits) + (1 - answers) * unlabelled
         optimiser.zero_grad()
         (-likelihood * weights).mean().backward()

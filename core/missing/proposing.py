@@ -29,8 +29,9 @@ _TOUCHING = 3.0  # pixels
 _DISMISSED_SHARE = 0.25  # of a proposal, from which it is one that was dismissed
 _LEAST_LEFT = 0.5  # of a proposal, after likelier ones are taken away
 # What each doubt takes from the logarithm of a blob's odds, to which _BASE is added first.
-_BASE = 0.8
-_PER_UNLIKENESS = 0.5
+_BASE = 1.5
+_PER_UNLIKENESS = 0.7
+_PER_UNFILLED, _MOST_UNFILLED = 4.0, 0.35  # of the rectangle around it
 _ALL_TOUCHING = 1.5  # a gap that footprints enclose is often a yard
 _ALL_MAPPED = 5.0  # SAM's roof runs on under a footprint, so this may be the rest of that one
 _STRAY_TWIN = 2.0  # beside it lies a footprint of its size, which may have missed this roof
@@ -64,30 +65,42 @@ class StudiedView:
         """One, or none."""
         looks = looks_of(blob.shape, self._coarse)
         odds = _BASE + logit(blob.strength) - _PER_UNLIKENESS * self._mapped_looks.unlikeness(looks)
-        if expit(odds) < LEAST_CONFIDENCE:  # the doubts below only lower it
+        # Each step costs more than the last, and only lowers the odds.
+        if expit(odds) < LEAST_CONFIDENCE:
             return []
         whole = traced(blob, self._features, self._sam)
         footprints = _grown(self._near(whole, *set(Role) - {Role.DISMISSED}))
         free = largest(whole - footprints)
         if free.area < _LEAST_AREA:
             return []
-        touching = (free.boundary & footprints.buffer(_TOUCHING)).length / free.length
-        areas = shapely.area(self._near(free, Role.NEAR_ROOF))
-        twin = np.max(np.minimum(areas, free.area) / np.maximum(areas, free.area), initial=0)
-        odds -= _ALL_TOUCHING * touching + _ALL_MAPPED * (1 - free.area / whole.area)
-        if (confidence := float(expit(odds - _STRAY_TWIN * twin))) < LEAST_CONFIDENCE:
+        odds -= self._doubt_from_neighbours(whole, free, footprints)
+        if expit(odds) < LEAST_CONFIDENCE:
             return []
-
         squared = regularise(free, _ROUGHNESS)
-        dismissed = shapely.union_all(self._near(squared, Role.DISMISSED))
-        if (squared & dismissed).area >= _DISMISSED_SHARE * squared.area:
-            return []
         shape = largest(squared - _grown(self._near(squared, *Role)))
-        if shape.area < _LEAST_AREA:
+        if shape.area < _LEAST_AREA or self._was_dismissed(squared):
+            return []
+        unfilled = 1 - shape.area / shapely.oriented_envelope(shape).area
+        confidence = float(expit(odds - _PER_UNFILLED * min(unfilled, _MOST_UNFILLED)))
+        if confidence < LEAST_CONFIDENCE:
             return []
         weights = self._learnt.weights
         traits = unit((looks - weights["trait_mean"]) @ weights["trait_axes"])
         return [NewRoof(shape, confidence, traits)]
+
+    def _doubt_from_neighbours(
+        self, whole: shapely.Polygon, free: shapely.Polygon, footprints: shapely.Geometry
+    ) -> float:
+        """`free` is the part of the traced roof `whole` that is clear of the `footprints`."""
+        touching = (free.boundary & footprints.buffer(_TOUCHING)).length / free.length
+        areas = shapely.area(self._near(free, Role.NEAR_ROOF))
+        twin = np.max(np.minimum(areas, free.area) / np.maximum(areas, free.area), initial=0)
+        mapped = 1 - free.area / whole.area
+        return float(_ALL_TOUCHING * touching + _ALL_MAPPED * mapped + _STRAY_TWIN * twin)
+
+    def _was_dismissed(self, shape: shapely.Polygon) -> bool:
+        dismissed = shapely.union_all(self._near(shape, Role.DISMISSED))
+        return bool((shape & dismissed).area >= _DISMISSED_SHARE * shape.area)
 
     @functools.cached_property
     def _tree(self) -> shapely.STRtree:

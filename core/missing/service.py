@@ -29,7 +29,7 @@ from .network import ROOF, GapNetwork, shipped_weights
 from .proposing import NewRoof, StudiedView, without_overlaps
 from .view import MappedView
 
-_SECOND_LOOK_PIXELS = 704  # to a side of the view around a roof that runs out of its window
+_SECOND_LOOK_PIXELS = 672  # to a side of the view around a roof that runs out of its window
 _ENCODING_SHARE = 0.7  # of the time that learning takes
 
 

@@ -11,11 +11,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..engine.job import Job
 from ..geometry import Geometries, rasterise
 from ..imagery import GroundImage
-from ..vision.dino import PATCH, Encoder, grid_for
-from ..vision.pictures import resize, stretch
+from ..vision.pictures import resize
 
 WEIGHTS_FILE = Path(__file__).with_name("weights.txt")
 CELL_METRES = 2.8  # the usual; the head was fitted on cells of 1.2 to 6 m
@@ -41,14 +39,6 @@ class RoofHead:
 @functools.cache
 def shipped_head() -> RoofHead:
     return RoofHead(np.loadtxt(WEIGHTS_FILE, np.float32))
-
-
-def roof_features(
-    image: GroundImage, encoder: Encoder, job: Job, cell_metres: float = CELL_METRES
-) -> torch.Tensor:
-    """(rows, columns, 384) features on a grid that covers `image` exactly."""
-    grid = grid_for(image.valid, np.sqrt(image.valid.size) * image.resolution / cell_metres)
-    return encoder.tiled(resize(stretch(image.rgb, image.valid), PATCH * grid), job)
 
 
 def roof_shares(

@@ -13,7 +13,7 @@ from ...api.missing import PIXEL_METRES, STEP_PIXELS
 from ..extent import Extent
 from ..imagery import Imagery
 
-_CORE_PIXELS = 1408  # the most to a side
+_CORE_PIXELS = 1696  # the most to a side
 _MARGIN_PIXELS = 64
 
 

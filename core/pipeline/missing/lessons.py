@@ -10,8 +10,8 @@ from ..extent import Extent
 from .grid import SearchGrid
 
 FEWEST_EXAMPLES = 5  # footprints; from fewer, nothing is learnt
-MOST_LESSONS = 16  # windows, so that learning takes the same time and memory for any area
-LESSON_PIXELS = 512
+MOST_LESSONS = 12  # windows, so that learning takes the same time and memory for any area
+LESSON_PIXELS = 448
 
 
 def lesson_windows(examples: NDArray[np.float64], grid: SearchGrid) -> list[Extent]:

@@ -37,7 +37,7 @@ from .folder import RunFolder
 from .part import holds, read_window
 from .worker import Warnings, on_worker
 
-PART_TILES = 16  # up to 3 square kilometres, or two minutes of a worker
+PART_TILES = 16  # up to 4 square kilometres, or three minutes of a worker
 
 
 class _Plan(NamedTuple):

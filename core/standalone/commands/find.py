@@ -38,7 +38,7 @@ def add_commands(commands: Commands) -> None:
         help="the area to search, in the imagery's CRS; else all of it",
     )
     add("--output-map", metavar="FILE", help="a GeoTIFF with the chance of roof, in percent")
-    add_dask_options(parser, "the most tiles in a part (16); a tile is up to 420 m across")
+    add_dask_options(parser, "the most tiles in a part (16); a tile is up to 510 m across")
 
 
 def _run(footprints: str, **options: Any) -> None:

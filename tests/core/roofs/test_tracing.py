@@ -8,9 +8,11 @@ from roofpin.core.engine.job import Job
 from roofpin.core.geometry import iou
 from roofpin.core.imagery import own_grid
 from roofpin.core.locate.windows import as_patch
-from roofpin.core.roofs.roof_map import RoofExamples, roof_features, roof_shares, shipped_head
+from roofpin.core.roofs.roof_map import CELL_METRES, RoofExamples, roof_shares, shipped_head
 from roofpin.core.roofs.service import trace_roof
-from roofpin.core.vision.dino import load_encoder
+from roofpin.core.vision.dino import PATCH as PATCH_PIXELS
+from roofpin.core.vision.dino import grid_for, load_encoder
+from roofpin.core.vision.pictures import resize, stretch
 from roofpin.scripts.locate_views import central_roof
 from roofpin.scripts.town import CORNER, make_town
 
@@ -52,7 +54,8 @@ def test_there_is_no_roof_off_the_imagery():
 @torch.inference_mode()
 def test_the_map_knows_roofs_and_learns_from_footprints_elsewhere_in_the_imagery():
     image = own_grid(PATCH)
-    features = roof_features(image, load_encoder("", Job()), Job())
+    grid = grid_for(image.valid, np.sqrt(image.valid.size) * image.resolution / CELL_METRES)
+    features = load_encoder("", Job()).tiled(resize(stretch(image.rgb), PATCH_PIXELS * grid), Job())
     shares = roof_shares(on_patch(TOWN.roofs), image, features.shape)
     half = len(shares) // 2
     examples = RoofExamples(shipped_head())

@@ -14,8 +14,8 @@ from support.unmapped import best_ious, overlap
 @pytest.fixture(scope="module")
 def street(tmp_path_factory):
     """Two tiles long. A roof on their seam is unmapped, and another was dismissed."""
-    folder, town = tmp_path_factory.mktemp("street"), make_town(blocks=(4, 1), resolution=0.5)
-    seam = shapely.LineString(CORNER + np.array([(220.8, 0), (220.8, 200)]))
+    folder, town = tmp_path_factory.mktemp("street"), make_town(blocks=(5, 1), resolution=0.5)
+    seam = shapely.LineString(CORNER + np.array([(268.8, 0), (268.8, 200)]))
     image = Town(np.roll(town.image, -40, axis=1), 0.5, town.roofs, town.rows)
     roofs = town.displaced(np.array([-20, 0]))
     is_unmapped = shapely.intersects(roofs, seam) | (np.arange(len(roofs)) % 8 == 1)
