@@ -1,5 +1,6 @@
 """Where the imagery has edges, and which way they run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
@@ -16,7 +17,7 @@ _SURROUNDINGS = 6.5  # metres: an edge counts by its contrast with a square of t
 _NOISE = 1.0  # grey levels per pixel
 _STRIP = 96  # rows; a multiple of every pooling
 _FILTER_REACH = 2  # pixels that the gradient and the smoothing read around each
-_SCHARR_GAIN = 32
+_SOBEL_GAIN = 8  # of the gradient, over grey levels per pixel
 _SMOOTH = np.array([0.15, 0.7, 0.15], np.float32)
 _TENT = np.array([1, 3, 3, 1], np.float32) / 8
 Plane = NDArray[np.float32]
@@ -47,28 +48,27 @@ def poolings(pixel: float) -> tuple[int, int]:
 
 def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
     height, width = image.valid.shape
-    side = 2 * round(_SURROUNDINGS / image.resolution / 2) + 1
-    context = side // 2 + _FILTER_REACH
+    reach = round(_SURROUNDINGS / image.resolution / 2)
+    context = reach + _FILTER_REACH
+    wide, coarsest = poolings(image.resolution)
     pooled: dict[int, NDArray[np.generic]] = {
         pooling: np.empty((2, height // pooling, width // pooling), np.int8)
-        for pooling in {1, poolings(image.resolution)[0]}
+        for pooling in {1, wide}
     }
     traits = np.empty((height, width, 4), np.uint8)
     # Strips stay in the processor's cache, which halves the time.
     for top in range(0, height, _STRIP):
-        above = min(top, context)
-        rows, own = slice(top - above, top + _STRIP + context), slice(above, above + _STRIP)
+        above, strip = min(top, context), slice(top, top + _STRIP)
+        rows, own = slice(top - above, strip.stop + context), slice(above, above + _STRIP)
         channels = cv2.split(cv2.cvtColor(image.rgb[rows], cv2.COLOR_RGB2YCrCb))
-        edges = _edges(channels, image.valid[rows], side, own)
+        edges = _edges(channels, image.valid[rows], 2 * reach + 1, own)
         for pooling, maps in pooled.items():
             for plane, whole in zip(edges, maps):
-                whole[top // pooling : (top + _STRIP) // pooling] = _pooled(plane, pooling)
+                whole[top // pooling : strip.stop // pooling] = _pooled(plane, pooling)
         lightness, red, blue = (channel[own] for channel in channels)
         greenness = cv2.addWeighted(red, -1, blue, -0.5, 128 * 2.5)
-        lightness = cv2.max(lightness, 1) * image.valid[top : top + _STRIP].view(np.uint8)
-        edge_bytes = pooled[1][:, top : top + _STRIP].view(np.uint8)
-        cv2.merge([*edge_bytes, lightness, greenness], traits[top : top + _STRIP])
-    wide, coarsest = poolings(image.resolution)
+        lightness = cv2.max(lightness, 1) * image.valid[strip].view(np.uint8)
+        cv2.merge([*pooled[1][:, strip].view(np.uint8), lightness, greenness], traits[strip])
     if coarsest > wide:
         pooled[coarsest] = np.stack([_halved(plane) for plane in pooled[wide]])
     tensors = {pooling: torch.from_numpy(maps).to(device) for pooling, maps in pooled.items()}
@@ -78,38 +78,41 @@ def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
 def _edges(
     channels: list[NDArray[np.uint8]], valid: NDArray[np.bool_], side: int, own: slice
 ) -> list[NDArray[np.int16]]:
-    """The two maps for the `own` rows, from the structure tensor of Y, Cr and Cb."""
-    dx, dy = _gradients(channels[0], 1)
-    xx, yy, xy = dx * dx, dy * dy, dx * dy
-    for chroma in channels[1:]:
-        dx, dy = _gradients(chroma, _CHROMA_GAIN)
-        cv2.accumulateSquare(dx, xx)
-        cv2.accumulateSquare(dy, yy)
-        cv2.accumulateProduct(dx, dy, xy)
-    strength, along, across = (
-        cv2.sepFilter2D(part, -1, _SMOOTH, _SMOOTH) for part in (xx + yy, xx - yy, xy)
-    )
-    np.sqrt(strength, out=strength)
+    """The two maps for the `own` rows. Memory sets the pace, so planes are changed in place."""
+    xx, yy, xy = _structure_tensor(*channels)
+    strength, along, across = xx + yy, np.subtract(xx, yy, out=xx), xy
+    strength = cv2.sqrt(cv2.sepFilter2D(strength, -1, _SMOOTH, _SMOOTH, dst=yy), dst=strength)
     # Saturating the strength lets a faint eave count nearly as much as a black shadow.
     scale = cv2.blur(strength, (side, side))[own]
     scale += strength[own]
-    scale += _NOISE
+    scale += _NOISE * _SOBEL_GAIN
     scale *= strength[own]
     scale += 1e-3
     if not valid.all():
         usable = cv2.erode(valid.view(np.uint8), np.ones((2 * _FILTER_REACH + 1,) * 2))
         scale[usable[own] == 0] = np.inf
-    return [
-        cv2.divide(part[own], scale, scale=factor * FULL_STRENGTH).astype(np.int16)
-        for part, factor in ((along, 1), (across, 2))
-    ]
+    maps = []
+    for part, factor in ((along, 1), (across, 2)):
+        smooth = cv2.sepFilter2D(part, -1, _SMOOTH, _SMOOTH, dst=yy)[own]
+        maps.append(cv2.divide(smooth, scale, scale=factor * FULL_STRENGTH, dtype=cv2.CV_16S))
+    return maps
 
 
-def _gradients(channel: NDArray[np.uint8], gain: float) -> list[Plane]:
-    return [
-        cv2.Scharr(channel, cv2.CV_32F, *axis, scale=gain / _SCHARR_GAIN)
-        for axis in ((1, 0), (0, 1))
-    ]
+def _structure_tensor(
+    lightness: NDArray[np.uint8], *chroma: NDArray[np.uint8]
+) -> tuple[Plane, Plane, Plane]:
+    """The xx, yy and xy products of the gradients, summed over Y, Cr and Cb."""
+    xx, yy, xy = _products(lightness)
+    for channel in chroma:
+        for total, product in zip((xx, yy, xy), _products(channel)):
+            cv2.scaleAdd(product, _CHROMA_GAIN**2, total, dst=total)
+    return xx, yy, xy
+
+
+def _products(channel: NDArray[np.uint8]) -> Iterator[Plane]:
+    dx, dy = (cv2.Sobel(channel, cv2.CV_16S, *axis) for axis in ((1, 0), (0, 1)))
+    for first, second in ((dx, dx), (dy, dy), (dx, dy)):
+        yield cv2.multiply(first, second, dtype=cv2.CV_32F)
 
 
 def _pooled(plane: NDArray[np.int16], pooling: int) -> NDArray[np.int16]:

@@ -54,7 +54,7 @@ def find_peaks(
         flat = surfaces.flatten(1)
         floor = flat.mean(1, keepdim=True)
         flat = flat - floor
-        deviation = flat.norm(dim=1, keepdim=True).div_(side).clamp_(min=1e-6)
+        deviation = flat.square().mean(1, keepdim=True).sqrt_().clamp_(min=1e-6)
         flat *= _SHARPNESS / deviation
         merit = only_maxima(flat.view(-1, side, side)).add_(prefer(owners, inner) + outside)
         merit, index = highest(merit, count)

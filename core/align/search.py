@@ -22,8 +22,8 @@ from .peaks import Peaks, Preference, find_peaks
 from .survey import survey
 
 PEAKS = 12
-_NEAR_DEVIATION = 0.6  # of the window: peaks further from its middle must be higher to be kept
-_WELL_WITHIN = 10.0  # metres from the middle of the window
+_NEAR_DEVIATION = 0.9  # of the window: peaks further from its middle must be higher to be kept
+_WELL_WITHIN = 7.0  # metres from the middle of the window
 _SECOND_PEAKS = 4  # of PEAKS, beside a seam
 _WIDE_RADIUS = 48.0  # metres
 _WIDE_PEAKS = 7  # of PEAKS, where the search was widened

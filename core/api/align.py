@@ -23,7 +23,7 @@ FULL_FIT = 255  # fits are kept as bytes
 METHODS = ("auto", "paper", "correlation")
 PAPER_TILE = 512  # pixels: the side of the tile that the paper's offsets are a fraction of
 _FINEST_PIXEL = {"auto": 0.3, "paper": 0.5, "correlation": 0.5}  # metres
-_WINDOW_METRES, _WINDOW_PIXELS = 15.0, 12  # the usual search reaches the further of these
+_WINDOW_METRES, _WINDOW_PIXELS = 10.0, 12  # the usual search reaches the further of these
 _FILTER_PIXELS = 14  # that edge filters and cues read around an outline
 
 

@@ -31,7 +31,7 @@ from support.data import DATA
 
 SIMULATED = ("shift", "lean", "scatter", "rough", "aligned")
 FAR = ("beyond", "far", "towers")
-OWN_CASES = ("seam", "merged", "misshapen", "sparse", "elsewhere")
+OWN_CASES = ("storeys", "seam", "merged", "misshapen", "sparse", "elsewhere")
 CASES = ("real", *SIMULATED, *FAR, *OWN_CASES)
 
 
@@ -184,10 +184,11 @@ def _valid(frame):
 def _displaced(case, roofs, to_ground, random):
     """Footprints and answers for one of OWN_CASES.
 
-    seam: opposite leans in the two halves of the scene. merged: up to five roofs within 2 m of
-    each other under one outline. misshapen: a lean, and an eighth of the outlines far too long or
-    short. sparse: a lean, and only five of the buildings. elsewhere: the
-    layer turned half round, so that its streets run as the imagery's do, but nothing belongs.
+    storeys: a lean, which is 9 to 14 m longer for a fifth of the buildings. seam: opposite leans in
+    the two halves of the scene. merged: up to five roofs within 2 m of each other under one
+    outline. misshapen: a lean, and an eighth of the outlines far too long or short. sparse: a lean,
+    and only five of the buildings. elsewhere: the layer turned half round, so that its streets run
+    as the imagery's do, but nothing belongs.
     """
     if case == "elsewhere":
         middle = centres(roofs).mean(axis=0)
@@ -198,6 +199,8 @@ def _displaced(case, roofs, to_ground, random):
         roofs = random.choice(roofs, 5, replace=False)
     groups = join(roofs, np.broadcast_to(to_ground, (len(roofs), 2, 2)))
     lengths = random.uniform(2, 8, len(roofs))[groups]
+    if case == "storeys":
+        lengths += (random.uniform(9, 14, len(roofs)) * (random.random(len(roofs)) < 0.2))[groups]
     if case == "seam":
         x = (np.bincount(groups, centres(roofs)[:, 0]) / np.bincount(groups))[groups]
         lengths *= np.where(x < np.median(x), -1, 1)

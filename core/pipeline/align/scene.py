@@ -37,7 +37,7 @@ from .tiles import Tile, cut, work_through
 NEIGHBOURHOOD_METRES = 400.0  # footprints further than this from a building hardly affect it
 _FEWEST_PIXELS_ACROSS = 3
 _SERVICE_RESOLUTION = 0.25  # metres
-_OFF_CENTRE = 0.4  # of the window: where the field differs more from the survey, search again
+_OFF_CENTRE = 0.5  # of the window: where the field differs more from the survey, search again
 _REGION_GROUPS = 20_000  # solved at once, which bounds the engine's memory
 _REGION_HALO = 300.0  # metres of neighbours around a region
 _Region = tuple[NDArray[np.int_], NDArray[np.bool_]]

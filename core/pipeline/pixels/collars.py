@@ -66,16 +66,21 @@ class _Fill:
 
     def cells(self, block: BandBlock) -> NDArray[np.bool_]:
         """The cells that are this colour all over, without a photograph's noise."""
-        found = np.ones(block.valid[::CELL].shape, bool)  # for the top row of each cell
+        found = _all_columns(self.near(block.values[0][::CELL], 0, _DRIFT))
+        rows = np.flatnonzero(found.any(axis=1))  # of cells; in a photograph, few or none
+        top, plain = CELL * rows, np.ones((len(rows), block.valid.shape[1]), bool)
+        starts_cell = np.arange(1, plain.shape[1]) % CELL == 0
         for band, plane in enumerate(block.values):
-            top = plane[::CELL]
-            found &= self.near(top, band, _DRIFT)
-            if not _all_columns(found).any():
-                return _all_columns(found)
+            first = plane[top]
+            plain &= self.near(first, band, _DRIFT)
+            plain[:, 1:] &= (first[:, 1:] == first[:, :-1]) | starts_cell
             for row in range(1, CELL):
-                found &= plane[row::CELL] == top
-            found[:, 1:] &= (top[:, 1:] == top[:, :-1]) | (np.arange(1, top.shape[1]) % CELL == 0)
-        return _all_columns(found if self.is_declared else found & _all_rows(block.valid))
+                plain &= plane[top + row] == first
+        if not self.is_declared:
+            for row in range(CELL):
+                plain &= block.valid[top + row]
+        found[rows] = _all_columns(plain)
+        return found
 
 
 @dataclass(frozen=True)
