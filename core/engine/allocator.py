@@ -3,7 +3,7 @@
 import ctypes
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
 _KEPT_BYTES, _LARGEST_KEPT_ARRAY = 160 << 20, 32 << 20
 
 
@@ -13,9 +13,10 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
         mallopt(_M_MMAP_THRESHOLD, _LARGEST_KEPT_ARRAY)
+        mallopt(_M_ARENA_MAX, 1)  # or each thread keeps as much again, which no other can use
 
 
 def return_freed_memory() -> None:
-    """What one thread has freed is of no use to the others, until glibc is told to let it go."""
+    """Give the system what was kept, and the gaps between what is still in use."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

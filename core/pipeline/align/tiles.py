@@ -23,7 +23,7 @@ TILE_PIXELS = 1400
 _MARGINS_ACROSS, _MOST_TILE_PIXELS = 12, 2800
 _SMALL_TILE_PIXELS = 300  # below this side, a window's overhead outweighs its pixels
 _LARGEST_GROUP_PIXELS = 2400  # a larger group is judged by this much of it
-_IN_FLIGHT = min(os.cpu_count() or 1, 8) + 2
+_IN_FLIGHT = min(os.cpu_count() or 1, 8)  # one for each of the engine's threads, beside the newest
 
 
 @dataclass(frozen=True)
