@@ -3,8 +3,8 @@
 import numpy as np
 import shapely
 
+from ..api.clusters import clusters
 from ..api.review import Gaussian
-from .outlines import clusters
 
 _LEAST_VARIANCE = 1e-4  # square metres, so that equal offsets still have a density
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from scipy import sparse
 
 from ..api.align import Shapes
 from ..api.rows import Rows
@@ -64,12 +63,6 @@ def as_complex(vectors: Floats) -> Complexes:
 
 def complex_sums(labels: Indices, values: Complexes) -> Complexes:
     return np.bincount(labels, values.real) + 1j * np.bincount(labels, values.imag)
-
-
-def clusters(links: Indices, count: int) -> Indices:
-    """A number for each of `count` items, the same for those that (2, n) `links` connect."""
-    graph = sparse.coo_array((np.ones(links.shape[1], bool), links), (count, count))
-    return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def place(request: Place, job: Job) -> Floats:
 HANDLERS = {
     Inspect: inspect,
     Translate: translate,
-    Join: walls.join_in_strips,
+    Join: walls.find_links,
     Measure: search.measure,
     Place: place,
     FitField: field.fit_field,

@@ -1,21 +1,18 @@
 """Which footprints share a wall or are parts of one building, and so must move as one."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from ..api.align import Join
+from ..api.align import WALL_GAP, Join
+from ..api.clusters import clusters
 from ..engine.job import Job
 from ..geometry import ranks_within
-from .outlines import Edges, Floats, Indices, Polygons, clusters, polygons_of
+from .outlines import Edges, Floats, Indices, Polygons, polygons_of
 
-WALL_GAP = 0.1  # metres of sliver or overlap allowed between two footprints' facing edges
-NESTED_GAP = 0.01  # the same for a footprint that overlaps another, which is more often chance
+NESTED_GAP = 0.01  # as WALL_GAP, for a footprint that overlaps another, which is more often chance
 SHORTEST_WALL = 0.5  # metres; anything less is a touching corner
 PART = 0.98  # a footprint with this share of its area inside another is a part of it
-STRIP = 20_000  # polygons
 _FEW_EDGE_PAIRS = 400  # up to here, trying every edge against every other beats an index
 _EDGE_PAIRS_AT_ONCE = 30_000
 _PAIRS_AT_ONCE = 4096
@@ -26,20 +23,8 @@ def join(polygons: Polygons, to_ground: Floats) -> Indices:
     return clusters(_links(polygons, to_ground), len(polygons))
 
 
-def join_in_strips(request: Join, job: Job) -> Indices:
-    """The same, with only a strip of the polygons in memory at a time."""
-    south, north = request.bounds[:, 1], request.bounds[:, 3]
-    order, reach = np.argsort(north, kind="stable"), _reach(request.to_ground)
-
-    def links_from(first: int) -> Indices:
-        job.check()
-        own, rest = np.split(order[first:], [STRIP])
-        rows = np.concatenate([own, rest[south[rest] <= north[own[-1]] + reach]])
-        return rows[_links(polygons_of(request.shapes[rows]), request.to_ground[rows])]
-
-    with ThreadPoolExecutor(2) as threads:
-        links = np.hstack(list(threads.map(links_from, range(0, len(order), STRIP))))
-    return clusters(links, len(order))
+def find_links(request: Join, job: Job) -> Indices:
+    return _links(polygons_of(request.shapes), request.to_ground)
 
 
 def outermost(polygons: Polygons, groups: Indices) -> NDArray[np.bool_]:
@@ -51,13 +36,9 @@ def outermost(polygons: Polygons, groups: Indices) -> NDArray[np.bool_]:
     return np.bincount(smaller[is_part], minlength=len(polygons)) == 0
 
 
-def _reach(to_ground: Floats) -> float:
-    return WALL_GAP / np.linalg.norm(to_ground, axis=1).min()
-
-
 def _links(polygons: Polygons, to_ground: Floats) -> Indices:
     """The (2, n) pairs that belong together."""
-    reach = _reach(to_ground)
+    reach = WALL_GAP / np.linalg.norm(to_ground, axis=1).min()
     pairs = shapely.STRtree(polygons).query(polygons, "dwithin", reach)
     pairs = pairs[:, pairs[0] < pairs[1]]
     if not pairs.size:

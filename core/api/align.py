@@ -18,6 +18,7 @@ from .statuses import Status, WithStatus
 
 LARGEST_MAX_SHIFT = 100.0
 PASS_CONFIDENCE = 0.95  # from which a building is aligned or unchanged, whatever the method
+WALL_GAP = 0.1  # metres of sliver or overlap allowed between two footprints' facing edges
 ALTERNATIVES = 4
 FULL_FIT = 255  # fits are kept as bytes
 METHODS = ("auto", "paper", "correlation")
@@ -255,13 +256,12 @@ class Translate(Request[Shapes]):
 
 
 @dataclass(frozen=True)
-class Join(Request[np.ndarray]):
-    """Number the groups of footprints that share walls. `to_ground` is (n, 2, 2)."""
+class Join(Request[NDArray[np.int_]]):
+    """The (2, pairs) footprints that belong together. `to_ground` is (n, 2, 2)."""
 
     service, parallel = "align.service", True
     shapes: Shapes
-    bounds: np.ndarray
-    to_ground: np.ndarray
+    to_ground: NDArray[np.float64]
 
 
 @dataclass(frozen=True)

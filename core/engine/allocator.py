@@ -4,7 +4,7 @@ import ctypes
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8  # from malloc.h
-_KEPT_BYTES, _LARGEST_KEPT_ARRAY = 160 << 20, 32 << 20
+_KEPT_BYTES, _LARGEST_KEPT_ARRAY = 96 << 20, 32 << 20
 
 
 def keep_freed_memory() -> None:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...api.align import LARGEST_MAX_SHIFT, Buildings, Join, Shapes, Translate
+from ...api.align import LARGEST_MAX_SHIFT, WALL_GAP, Buildings, Join, Shapes, Translate
+from ...api.clusters import clusters
 from ...api.rows import Rows
 from ...api.statuses import SET_ASIDE
 from ..imagery import Imagery
 from ..reading import Reading, inspect
 from ..work import Work
 
+STRIP = 10_000  # footprints that are searched for shared walls at once
 _SMALLEST_AREA = 0.01  # square metres
 _SAME_OFFSET_DECIMALS = 3  # offsets that agree to the millimetre were given together
 
@@ -83,17 +86,20 @@ class _Singles(Rows):
 def lay_out(reading: Reading, imagery: Imagery, keep_walls: bool, work: Work) -> Layout:
     buildings = inspect(reading.shapes, work)
     rows, shifts = _back_to_origin(reading, buildings, imagery)
-    shapes = work.call(Translate(reading.shapes, shifts)) if shifts.any() else reading.shapes
-    singles = _survey(buildings.translated(shifts), rows, imagery)
-
+    shapes = reading.shapes
+    if shifts.any():
+        shapes, buildings = work.call(Translate(shapes, shifts)), buildings.translated(shifts)
     usable = (buildings.area > 0) | reading.unprojectable
-    specks = singles.area < _SMALLEST_AREA
-    usable[singles.rows[specks]] = False
-    singles = singles[~specks]
+    singles = _survey(buildings, rows, imagery)
+    del buildings, shifts  # 70 MB for a million
+
+    if (specks := singles.area < _SMALLEST_AREA).any():
+        usable[singles.rows[specks]] = False
+        singles = singles[~specks]
 
     labels = np.arange(len(singles))
     if keep_walls and len(singles):
-        labels = work.call(Join(shapes[singles.rows], singles.bounds, singles.to_ground))
+        labels = _joined_by_walls(shapes, singles, work)
         labels = _split_by_offset(labels, reading.offsets[singles.rows])
     group_of = np.full(len(reading), -1)
     group_of[singles.rows] = labels
@@ -127,6 +133,22 @@ def _survey(buildings: Buildings, rows: NDArray[np.int_], imagery: Imagery) -> _
     to_ground, positions = imagery.ground.survey(buildings.middles)
     area = buildings.area * abs(np.linalg.det(to_ground))
     return _Singles(rows, buildings.bounds, buildings.vertex, to_ground, positions, area)
+
+
+def _joined_by_walls(shapes: Shapes, singles: _Singles, work: Work) -> NDArray[np.int_]:
+    """A group number for each. The engine sees a strip at a time, and what touches that."""
+    south, north = singles.bounds[:, 1], singles.bounds[:, 3]
+    order = np.argsort(north, kind="stable")
+    reach = WALL_GAP / np.linalg.norm(singles.to_ground, axis=1).min()
+
+    def requests() -> Iterator[tuple[NDArray[np.int_], Join]]:
+        for first in range(0, len(order), STRIP):
+            own, rest = np.split(order[first:], [STRIP])
+            strip = np.concatenate([own, rest[south[rest] <= north[own[-1]] + reach]])
+            yield strip, Join(shapes[singles.rows[strip]], singles.to_ground[strip])
+
+    links = [strip[pairs] for strip, pairs in work.call_each(requests(), ahead=4)]
+    return clusters(np.hstack(links), len(singles))
 
 
 def _split_by_offset(labels: NDArray[np.int_], offsets: NDArray[np.float64]) -> NDArray[np.int_]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from ...api.clusters import clusters
+
 
 def widened(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """With the eight neighbours of each true pixel."""
@@ -20,16 +22,11 @@ def widened(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def regions(mask: NDArray[np.bool_]) -> NDArray[np.int32]:
     """A number for each pixel, which true pixels share if they are joined by their sides.
 
-    It is 0 for false pixels. The others are not consecutive.
+    It is 0 for false pixels.
     """
     starts = mask.copy()
     starts[:, 1:] &= ~mask[:, :-1]
     runs = np.cumsum(starts, dtype=np.int32).reshape(mask.shape) * mask
     meeting = mask[1:] & mask[:-1] & (starts[1:] | starts[:-1])
     pairs = np.array([runs[1:][meeting], runs[:-1][meeting]])
-    root = np.arange(np.count_nonzero(starts) + 1, dtype=np.int32)
-    while (pairs := root[pairs][:, root[pairs[0]] != root[pairs[1]]]).size:
-        root[pairs.max(axis=0)] = pairs.min(axis=0)
-        while (root != root[root]).any():
-            root = root[root]
-    return root[runs]
+    return clusters(pairs, np.count_nonzero(starts) + 1).astype(np.int32)[runs]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...api.errors import InputError
 
 MASK = 0  # read like a band: 255 where there is data, and 0 where there is none
-MOST_CACHED = 96 << 20  # bytes of decoded pixels; GDAL would keep a twentieth of the memory
+MOST_CACHED = 64 << 20  # bytes of decoded pixels; GDAL would keep a twentieth of the memory
 Plane = NDArray[Union[np.uint8, np.float32]]  # (rows, columns) of one band
 
 

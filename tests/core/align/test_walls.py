@@ -6,8 +6,14 @@ from shapely import Polygon, affinity, box
 from roofpin.core.align import walls
 from roofpin.core.align.outlines import Edges
 from roofpin.core.align.walls import join
-from roofpin.core.api.align import Join, Shapes
-from roofpin.core.engine.job import Job
+from roofpin.core.api.align import Shapes
+from roofpin.core.engine.threads import ThreadRunner
+from roofpin.core.pipeline.align import layout
+from roofpin.core.pipeline.reading import Reading
+from roofpin.core.pipeline.work import Work
+from roofpin.core.standalone.rasters import open_raster
+from roofpin.scripts.town import CORNER
+from support.rasters import photograph, write
 
 HOUSE = box(0, 0, 10, 8)
 NEIGHBOURS = {
@@ -43,12 +49,14 @@ def test_a_house_in_a_courtyard_joins_the_block():
     assert list(join(shapes, np.tile(np.eye(2), (3, 1, 1)))) == [0, 0, 1]
 
 
-def test_walls_are_found_across_strips(monkeypatch):
-    monkeypatch.setattr(walls, "STRIP", 2)
-    shapes = np.array([box(x, y, x + 5, y + 5) for x in (0, 9) for y in (0, 5, 10, 15.5, 20.5)])
-    metres = np.tile(np.eye(2), (len(shapes), 1, 1))
-    request = Join(Shapes.of([shape.wkb for shape in shapes]), shapely.bounds(shapes), metres)
-    assert list(walls.join_in_strips(request, Job())) == [0, 0, 0, 1, 1, 2, 2, 2, 3, 3]
+def test_walls_are_found_across_strips(monkeypatch, tmp_path):
+    monkeypatch.setattr(layout, "STRIP", 2)
+    corners = [CORNER + np.array([x, y]) for x in (0, 9) for y in (0, 5, 10, 15.5, 20.5)]
+    shapes = Shapes.of([box(*corner, *corner + 5).wkb for corner in corners])
+    reading = Reading.unaligned(np.arange(10), shapes, np.zeros(10, bool))
+    with open_raster(write(tmp_path / "image.tif", photograph())) as imagery:
+        laid_out = layout.lay_out(reading, imagery, True, Work(ThreadRunner()))
+    assert list(laid_out.group_of) == [0, 0, 0, 2, 2, 1, 1, 1, 3, 3]
 
 
 def test_the_edges_compared_grow_with_the_vertices_and_not_their_square():
