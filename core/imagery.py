@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import cv2
@@ -12,6 +13,7 @@ from .vision.pictures import resize, scaling, translation, warp
 
 # Scale factors are rounded to this, so that neighbouring patches land on one and the same grid.
 _SCALE_QUANTUM = 1 / 128
+OPAQUE = 255  # alpha where there is imagery; less where resampling has mixed in none
 
 
 @dataclass(frozen=True)
@@ -19,18 +21,31 @@ class GroundImage:
     """Pixel coordinates are (x, y), with (0, 0) at the top-left corner of the first pixel.
 
     Attributes:
-        rgb: (height, width, 3) uint8.
-        valid: (height, width) bool, false where the imagery has no data.
+        pixels: (height, width, 4) uint8, as in a `Patch`, whose memory they may share.
         origin: imagery CRS coordinates of the top-left corner.
         step: CRS units per column and per row.
         to_ground: (2, 2) matrix that takes a displacement in pixels to metres east and north.
     """
 
-    rgb: np.ndarray
-    valid: np.ndarray
+    pixels: np.ndarray
     origin: np.ndarray
     step: np.ndarray
     to_ground: np.ndarray
+
+    @functools.cached_property
+    def rgb(self) -> np.ndarray:
+        """(height, width, 3) uint8."""
+        return cv2.cvtColor(self.pixels, cv2.COLOR_BGRA2RGB)
+
+    @functools.cached_property
+    def valid(self) -> np.ndarray:
+        """(height, width) bool, false where the imagery has no data."""
+        return self.pixels[..., 3] == OPAQUE
+
+    @property
+    def size(self) -> np.ndarray:
+        """(2,) columns and rows."""
+        return np.array(self.pixels.shape[1::-1])
 
     @property
     def resolution(self) -> float:
@@ -48,11 +63,10 @@ class GroundImage:
         finer = int(np.ceil(scale))  # shrinking must average, which a warp does not
         to_source = translation(*corner) @ scaling(scale / finer, scale / finer)
         large, small = (finer * pixels,) * 2, (pixels, pixels)
-        rgb = resize(warp(self.rgb, to_source, large, border=cv2.BORDER_REPLICATE), small)
-        valid = resize(warp(self.valid * np.uint8(255), to_source, large), small)
-        return GroundImage(
-            rgb, valid > 127, self.to_crs(corner), self.step * scale, self.to_ground * scale
-        )
+        square = resize(warp(self.pixels, to_source, large, border=cv2.BORDER_REPLICATE), small)
+        alpha = resize(warp(self.valid * np.uint8(OPAQUE), to_source, large), small)
+        square[..., 3] = OPAQUE * (alpha > OPAQUE // 2)
+        return GroundImage(square, self.to_crs(corner), self.step * scale, self.to_ground * scale)
 
 
 def on_ground_grid(patch: Patch, resolution: float, block: int = 1) -> GroundImage:
@@ -78,8 +92,7 @@ def on_ground_grid(patch: Patch, resolution: float, block: int = 1) -> GroundIma
             borderMode=cv2.BORDER_REPLICATE,
         )
     return GroundImage(
-        rgb=cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGB),
-        valid=pixels[..., 3] == 255,
+        pixels=pixels,
         origin=patch.origin + skipped * patch.step,
         step=scale * patch.step,
         to_ground=patch.to_ground * (scale * patch.step),

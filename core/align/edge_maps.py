@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..imagery import GroundImage
+from ..imagery import OPAQUE, GroundImage
 
 FULL_STRENGTH = 127  # the maps hold bytes, and this stands for 1
 _WIDE_PIXEL = 1.0  # metres, roughly, on the grid of the wide search; the survey's are twice that
@@ -47,7 +47,7 @@ def poolings(pixel: float) -> tuple[int, int]:
 
 
 def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
-    height, width = image.valid.shape
+    width, height = image.size
     reach = round(_SURROUNDINGS / image.resolution / 2)
     context = reach + _FILTER_REACH
     wide, coarsest = poolings(image.resolution)
@@ -60,14 +60,15 @@ def edge_maps(image: GroundImage, device: torch.device) -> EdgeMaps:
     for top in range(0, height, _STRIP):
         above, strip = min(top, context), slice(top, top + _STRIP)
         rows, own = slice(top - above, strip.stop + context), slice(above, above + _STRIP)
-        channels = cv2.split(cv2.cvtColor(image.rgb[rows], cv2.COLOR_RGB2YCrCb))
-        edges = _edges(channels, image.valid[rows], 2 * reach + 1, own)
+        channels = cv2.split(cv2.cvtColor(image.pixels[rows], cv2.COLOR_BGR2YCrCb))
+        valid = cv2.extractChannel(image.pixels[rows], 3) == OPAQUE
+        edges = _edges(channels, valid, 2 * reach + 1, own)
         for pooling, maps in pooled.items():
             for plane, whole in zip(edges, maps):
                 whole[top // pooling : strip.stop // pooling] = _pooled(plane, pooling)
         lightness, red, blue = (channel[own] for channel in channels)
         greenness = cv2.addWeighted(red, -1, blue, -0.5, 128 * 2.5)
-        lightness = cv2.max(lightness, 1) * image.valid[strip].view(np.uint8)
+        lightness = cv2.max(lightness, 1) * valid[own].view(np.uint8)
         cv2.merge([*pooled[1][:, strip].view(np.uint8), lightness, greenness], traits[strip])
     if coarsest > wide:
         pooled[coarsest] = np.stack([_halved(plane) for plane in pooled[wide]])

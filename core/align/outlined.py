@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..api.align import Guide, Measure, Place
 from ..geometry import rasterise
-from ..imagery import GroundImage, on_ground_grid
+from ..imagery import OPAQUE, GroundImage, on_ground_grid
 from .cues import LEAST_ON_IMAGERY
 from .edge_maps import poolings
 from .gaussians import on_covariances
@@ -52,7 +52,7 @@ class OutlinedImage:
         edges = Edges(start, end, owner)[np.lexsort([*start.round(3).T, owner])]
         # The patch of a very large group holds only a part of it.
         margin = np.full(2, request.search.margin / image.resolution - _SPARE_PIXELS)
-        return cls(image, edges.clipped(margin, image.valid.shape[::-1] - margin), polygons, groups)
+        return cls(image, edges.clipped(margin, image.size - margin), polygons, groups)
 
     def masks(self) -> list[GroupMask]:
         """One for each group, with a blank border of two pixels."""
@@ -73,9 +73,9 @@ class OutlinedImage:
     def covered(self, shifts: Floats) -> NDArray[np.bool_]:
         """Whether each group lies on imagery once moved by (groups, 2) pixels."""
         points = self.edges.even_points(_COVERAGE_POINTS).points.reshape(len(shifts), -1, 2)
-        last = np.subtract(self.image.valid.shape[::-1], 1)
+        last, alpha = self.image.size - 1, self.image.pixels[..., 3]
         before, after = (
-            self.image.valid[tuple(places.astype(int).clip(0, last).T[::-1])].mean(axis=0)
+            (alpha[tuple(places.astype(int).clip(0, last).T[::-1])] == OPAQUE).mean(axis=0)
             for places in (points, points + shifts[:, None])
         )
         return after >= np.where(before > 0, LEAST_ON_IMAGERY, _LEAST_ON_ARRIVAL)

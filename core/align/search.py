@@ -21,7 +21,8 @@ from .outlines import Floats, Indices
 from .peaks import Peaks, Preference, find_peaks
 from .survey import survey
 
-PEAKS = 12
+PEAKS = 12  # that are judged, each against the others
+_KEPT_PEAKS = 8  # of those, for the prior to choose from
 _NEAR_DEVIATION = 0.9  # of the window: peaks further from its middle must be higher to be kept
 _WELL_WITHIN = 7.0  # metres from the middle of the window
 _SECOND_PEAKS = 4  # of PEAKS, beside a seam
@@ -48,6 +49,12 @@ class Matches:
         away = torch.fmin(*((self.offsets - at[:, None]).norm(dim=-1) for at in (middles, seconds)))
         return score(self.cues) - (away / _CLOSE).square().log1p()
 
+    def best(self, merit: Tensor, count: int) -> Matches:
+        """Each group's peaks with the most `merit`."""
+        best = merit.topk(count).indices
+        rows = torch.arange(len(best), device=best.device)[:, None]
+        return Matches(*(own[rows, best] for own in vars(self).values()))
+
     def replace_worst(self, groups: Indices, merit: Tensor, others: Matches) -> None:
         """Put `others` in the place of those peaks of `groups` that have the least `merit`."""
         worst = merit.topk(others.fits.shape[1], largest=False).indices
@@ -73,6 +80,8 @@ def measure_with_cues(request: Measure, job: Job) -> tuple[Measurement, Tensor]:
     if request.search.window < _WIDE_RADIUS <= request.search.reach:
         _search_beyond_seams(matches, searcher, middles, seconds)
         _widen_poor_fits(matches, searcher, middles, seconds, request.districts)
+    merit = matches.merit(searcher.tensor(middles), searcher.tensor(seconds))
+    matches = matches.best(merit, _KEPT_PEAKS)
 
     scores = score(matches.cues)
     seen = scores.isfinite().any(1).cpu().numpy() & outlined.covered(searcher.in_pixels(middles))

@@ -132,7 +132,7 @@ class Scene:
         return offsets
 
     def forget_evidence(self) -> None:
-        """It takes 160 MB for a million buildings."""
+        """It takes 90 MB for a million buildings."""
         if self.tiles:
             del self.evidence
 
