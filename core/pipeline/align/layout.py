@@ -17,6 +17,7 @@ from ..reading import Reading, inspect
 from ..work import Work
 
 STRIP = 10_000  # footprints that are searched for shared walls at once
+_SURVEYED_AT_ONCE = 100_000
 _SMALLEST_AREA = 0.01  # square metres
 _SAME_OFFSET_DECIMALS = 3  # offsets that agree to the millimetre were given together
 
@@ -36,7 +37,7 @@ class Groups(Rows):
 
     bounds: NDArray[np.float64]
     vertex: NDArray[np.float64]
-    to_ground: NDArray[np.float64]
+    to_ground: NDArray[np.floating]
     positions: NDArray[np.float64]
     width: NDArray[np.float64]
     first: NDArray[np.int_]
@@ -78,7 +79,7 @@ class _Singles(Rows):
     rows: NDArray[np.int_]
     bounds: NDArray[np.float64]
     vertex: NDArray[np.float64]
-    to_ground: NDArray[np.float64]
+    to_ground: NDArray[np.floating]
     positions: NDArray[np.float64]
     area: NDArray[np.float64]
 
@@ -103,8 +104,9 @@ def lay_out(reading: Reading, imagery: Imagery, keep_walls: bool, work: Work) ->
         labels = _split_by_offset(labels, reading.offsets[singles.rows])
     group_of = np.full(len(reading), -1)
     group_of[singles.rows] = labels
-    singles = singles[np.argsort(labels, kind="stable")]
-    return Layout(shapes, usable, group_of, singles.rows, _gather(singles, np.bincount(labels)))
+    order = np.argsort(labels, kind="stable")
+    groups = _gather(singles, order, np.bincount(labels))
+    return Layout(shapes, usable, group_of, singles.rows[order], groups)
 
 
 def _back_to_origin(
@@ -129,10 +131,13 @@ def _back_to_origin(
 def _survey(buildings: Buildings, rows: NDArray[np.int_], imagery: Imagery) -> _Singles:
     """Sorted by place, so that the layer's order cannot change a result."""
     rows = rows[np.lexsort(buildings.bounds[rows].T)]
-    buildings = buildings[rows]
-    to_ground, positions = imagery.ground.survey(buildings.middles)
-    area = buildings.area * abs(np.linalg.det(to_ground))
-    return _Singles(rows, buildings.bounds, buildings.vertex, to_ground, positions, area)
+    bounds = buildings.bounds[rows]
+    to_ground, positions = np.empty((len(rows), 2, 2), np.float32), np.empty((len(rows), 3))
+    for first in range(0, len(rows), _SURVEYED_AT_ONCE):
+        some = slice(first, first + _SURVEYED_AT_ONCE)
+        to_ground[some], positions[some] = imagery.ground.survey(buildings[rows[some]].middles)
+    area = buildings.area[rows] * abs(np.linalg.det(to_ground))
+    return _Singles(rows, bounds, buildings.vertex[rows], to_ground, positions, area)
 
 
 def _joined_by_walls(shapes: Shapes, singles: _Singles, work: Work) -> NDArray[np.int_]:
@@ -159,17 +164,17 @@ def _split_by_offset(labels: NDArray[np.int_], offsets: NDArray[np.float64]) -> 
     return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
 
 
-def _gather(singles: _Singles, count: NDArray[np.int_]) -> Groups:
-    """`singles` come group by group, `count` to each."""
+def _gather(singles: _Singles, order: NDArray[np.int_], count: NDArray[np.int_]) -> Groups:
+    """In that `order`, `singles` come group by group, `count` to each."""
     first = np.cumsum(count) - count
-    low = np.minimum.reduceat(singles.bounds[:, :2], first)
-    high = np.maximum.reduceat(singles.bounds[:, 2:], first)
+    low = np.minimum.reduceat(singles.bounds[order, :2], first)
+    high = np.maximum.reduceat(singles.bounds[order, 2:], first)
     return Groups(
         bounds=np.hstack([low, high]),
-        vertex=singles.vertex[first],
-        to_ground=singles.to_ground[first],
-        positions=np.add.reduceat(singles.positions, first) / count[:, None],
-        width=np.sqrt(np.add.reduceat(singles.area, first)),
+        vertex=singles.vertex[order[first]],
+        to_ground=singles.to_ground[order[first]],
+        positions=np.add.reduceat(singles.positions[order], first) / count[:, None],
+        width=np.sqrt(np.add.reduceat(singles.area[order], first)),
         first=first,
         count=count,
     )

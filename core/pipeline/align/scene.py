@@ -38,7 +38,7 @@ NEIGHBOURHOOD_METRES = 400.0  # footprints further than this from a building har
 _FEWEST_PIXELS_ACROSS = 3
 _SERVICE_RESOLUTION = 0.25  # metres
 _OFF_CENTRE = 0.5  # of the window: where the field differs more from the survey, search again
-_REGION_GROUPS = 20_000  # solved at once, which bounds the engine's memory
+_REGION_GROUPS = 14_000  # solved at once, which bounds the engine's memory
 _REGION_HALO = 300.0  # metres of neighbours around a region
 _Region = tuple[NDArray[np.int_], NDArray[np.bool_]]
 
