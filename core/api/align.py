@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from .engine import Request
 from .imagery import Patch
@@ -201,9 +201,13 @@ class Guide(Rows):
 
     @classmethod
     def absent(cls, groups: int) -> Guide:
-        return cls(
-            np.full((groups, 2), np.nan, np.float32), np.full((groups, 3), np.nan, np.float32)
-        )
+        return cls.everywhere(np.full(2, np.nan), np.full(3, np.nan), groups)
+
+    @classmethod
+    def everywhere(cls, mean: ArrayLike, spread: ArrayLike, groups: int) -> Guide:
+        """What is given once holds for all groups, and takes no memory. It is read-only."""
+        mean, spread = (np.asarray(part, np.float32) for part in (mean, spread))
+        return cls(np.broadcast_to(mean, (groups, 2)), np.broadcast_to(spread, (groups, 3)))
 
 
 @dataclass(frozen=True)

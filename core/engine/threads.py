@@ -11,10 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from types import ModuleType
 from typing import Any
 
+from ..api.allocator import keep_freed_memory
 from ..api.engine import Answer, Progress, Request
 from ..api.memory import naming_lack_of_memory
 from ..pipeline.work import Call
-from .allocator import keep_freed_memory
 
 _MOST_PARALLEL_REQUESTS = 8
 Report = Callable[[float, str], None]

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.api.align import Solution
+from ...core.api.align import Guide, Solution
 from ...core.api.review import FitGuide
 from ...core.api.statuses import NO_STATUS, OPEN, PLACED, Status
 from ...core.pipeline.align.guidance import model_guide
@@ -78,8 +78,8 @@ class Neighbourhood:
         if options.model and self._scene.tiles:
             self._scene.guide = model_guide(self._scene, work)
         elif len(controls):
-            guide = self._scene.guide
-            guide.mean[:], guide.spread[:] = work.call(FitGuide(controls))
+            mean, spread = work.call(FitGuide(controls))
+            self._scene.guide = Guide.everywhere(mean, spread, len(self._scene.guide))
         self._scene.measure(work)
         self.layout: Layout = self._scene.layout
         self.rows = ledger.rows_of(reading.ids)

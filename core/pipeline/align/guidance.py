@@ -47,7 +47,7 @@ def fit_controls(scene: Scene, controls: FootprintSource, work: Work) -> Control
 def use_controls(scene: Scene, fit: ControlFit) -> NDArray[np.float64]:
     """Set the scene's prior. Returns (groups, 2) offsets for those that are controls, else NaN."""
     layout = scene.layout
-    scene.guide.mean[:], scene.guide.spread[:] = fit.mean, fit.spread
+    scene.guide = Guide.everywhere(fit.mean, fit.spread, len(layout.groups))
     ids = scene.reading.ids[layout.members]
     _, members, controls = np.intersect1d(ids, fit.footprints, return_indices=True)
     fixed = np.full((len(layout.groups), 2), np.nan)
@@ -59,8 +59,7 @@ def model_guide(scene: Scene, work: Work) -> Guide:
     """Each group's offset as the model predicts it."""
     path, layout = scene.options.model, scene.layout
     info = work.call(DescribeModel(path))
-    guide = Guide.absent(len(layout.groups))
-    guide.spread[:] = _MODEL_DOUBT * info.spread + _MODEL_FLOOR
+    means = np.full((len(layout.groups), 2), np.nan, np.float32)
 
     def request(tile: Tile, patch: Patch) -> Request[np.ndarray]:
         return PredictOffsets(path, patch, layout.select(tile.groups)[0])
@@ -70,8 +69,7 @@ def model_guide(scene: Scene, work: Work) -> Guide:
     answers = work_through(tiles, scene.imagery, info.resolution, request, work)
     for number, (tile, offsets) in enumerate(answers, 1):
         counts = layout.groups.count[tile.groups]
-        guide.mean[tile.groups] = (
-            np.add.reduceat(offsets, np.cumsum(counts) - counts) / counts[:, None]
-        )
+        means[tile.groups] = np.add.reduceat(offsets, np.cumsum(counts) - counts) / counts[:, None]
         work.advance(number / len(tiles))
-    return guide
+    spread = _MODEL_DOUBT * info.spread + _MODEL_FLOOR
+    return Guide.everywhere(means, spread, len(means))

@@ -7,6 +7,7 @@ from typing import Callable
 import numpy as np
 
 from ...api.align import Solution
+from ...api.allocator import return_freed_memory
 from ...api.engine import Describe
 from ...api.errors import CancelledError, InputError
 from ...api.offsets import ControlFit
@@ -21,6 +22,8 @@ from .options import Options
 from .result import Result
 from .scene import NEIGHBOURHOOD_METRES, Scene
 from .tiles import cut
+
+_LARGE_LAYER = 200_000  # footprints
 
 
 class Alignment:
@@ -55,8 +58,10 @@ class Alignment:
                 raise CancelledError("Cancelled.")
 
     def run(self, controls: FootprintSource | None, work: Work) -> Result:
+        """Only once, since it lets go of the footprints to make room for writing them."""
         fit = None if controls is None else fit_controls(self._scene, controls, work)
         result = align_scene(self._scene, fit, work)[: self._chosen]
+        del self._scene
         if result.solution.has(Status.NO_IMAGERY, Status.SKIPPED).all():
             raise blank_imagery(self._footprints.name, self._imagery.name)
         return result
@@ -91,10 +96,19 @@ def align_scene(scene: Scene, controls: ControlFit | None, work: Work) -> Result
             scene.guide = predicted
     elif options.method != "auto":
         scene.imposed = scene.place(work.stage("Moving footprints", 0, start))
+    _tidy_up(scene)
     scene.measure(work.stage("Finding roofs", start, 0.9))
+    _tidy_up(scene)
     by_group = scene.solve(fixed, work.stage("Comparing neighbours", 0.9, 1))
     scene.forget_evidence()
+    _tidy_up(scene)
     return Result.of(scene.reading, _by_feature(scene, by_group), scene.layout.group_of)
+
+
+def _tidy_up(scene: Scene) -> None:
+    """Or the peaks of all stages would add up."""
+    if len(scene.reading) >= _LARGE_LAYER:
+        return_freed_memory()
 
 
 def _by_feature(scene: Scene, by_group: Solution) -> Solution:

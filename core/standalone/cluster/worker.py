@@ -8,9 +8,9 @@ from concurrent import futures
 
 import pyarrow as pa
 
+from ...api.allocator import return_freed_memory
 from ...api.engine import Answer, Request
 from ...api.memory import naming_lack_of_memory
-from ...engine.allocator import return_freed_memory
 from ...engine.threads import ThreadRunner
 from ...pipeline.imagery import Imagery
 from ...pipeline.work import Call, Reporter, Work

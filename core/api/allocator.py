@@ -1,4 +1,4 @@
-"""Tuning the C library's allocator, in processes that are RoofPin's own."""
+"""How much freed memory the C library keeps."""
 
 import ctypes
 import platform
@@ -8,7 +8,10 @@ _KEPT_BYTES, _LARGEST_KEPT_ARRAY = 96 << 20, 32 << 20
 
 
 def keep_freed_memory() -> None:
-    """By default glibc returns each large array to the system, and pays page faults for more."""
+    """Only for processes that are RoofPin's own.
+
+    By default glibc returns each large array to the system, and pays page faults for more.
+    """
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_M_TRIM_THRESHOLD, _KEPT_BYTES)
