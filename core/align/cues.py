@@ -14,9 +14,9 @@ from .peaks import Peaks
 # Log-likelihood ratio per unit of each cue, against there being no roof to find.
 # They were chosen for the best IoU; tests/benchmarks/bench_align_ablation.py shows what each earns.
 WEIGHTS = {
-    "constant": -0.4,
+    "constant": -0.45,
     "prominence": 1.3,
-    "height": 9.0,
+    "height": 10.0,
     "breadth": 1.0,
     "weakest_side": 2.0,
     "edges_inside": -2.0,

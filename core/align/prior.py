@@ -42,7 +42,7 @@ _TALL_SHARE, _MOST_TALL = (
 )  # of the large buildings: until the neighbours show more, at most
 _LARGER = 3.0  # log-odds of being large, per log of a building's area over its neighbours'
 _SECOND_SHARE = 0.3  # at first, of the groups of a district that a seam runs through
-_FIELD_ERROR = 0.2  # of the search's window
+_FIELD_ERROR = 0.3  # of the search's window
 _USUAL_VARIANCE = 4.0  # m2, the spread assumed before any neighbour is known
 _LEAST_VARIANCE = 0.03
 # Weights in the local prior, where a neighbour that is sure of its roof has 1.

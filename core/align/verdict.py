@@ -34,6 +34,7 @@ _CONFIRMING = 3.0  # metres from a decided neighbour's offset within which it co
 _NO_MATCH, _NO_ROOF, _LOST_SHARE = 0.5, 0.5, 0.3  # where these reasons begin
 _GROSS_MISFIT = 1.4
 _POOR_FIT = 0.8  # of the neighbours' mean fit, which depends on the imagery
+_BARE_WEIGHT = 6.0  # log-odds against there being a roof, per share of the outline below that fit
 
 
 def solve(request: Solve, job: Job) -> Solution:
@@ -89,20 +90,22 @@ class Judge:
         self._width = self._sides.prod(0).sqrt()
         self._chance, self._peak = posterior.chance.topk(_CONSIDERED, dim=0)
         self._offset = posterior.offset.gather(1, self._peak.expand(2, -1, -1))
+        likeliest = np.arange(len(shapes)), self._peak[0].cpu().numpy()
+        self._score = request.evidence.scores[likeliest].astype(float)
+        self._fit = request.evidence.fits[likeliest] / FULL_FIT
+        self._usual_fit = _numpy(neighbours.wide_mean(self._chance.new_tensor(self._fit)))
+        # Where all around fit well, the imagery is clear, and a bad fit says more.
+        self._misfit = (self._usual_fit - self._fit).clip(min=0) / (_BEST_FIT - self._usual_fit)
+        bare = (_POOR_FIT * self._usual_fit - self._fit).clip(min=0)
+        self._present = expit(logit(1 - _numpy(posterior.absent)) - _BARE_WEIGHT * bare)
+
         self._best = self._most_overlap()
         self._agreement = (self._chance * self._on_roof(self._offset)).sum(0)
         self._lost_share = _numpy(posterior.crowding.lost_share(self._best, self._agreement))
-        self._present = 1 - _numpy(posterior.absent)
         self._nearby = logit(_numpy(neighbours.wide_mean(self._agreement)))
         self._matched = expit(
             logit(request.field.matched) + _AGREEMENT_WEIGHT * self._nearby + _MATCH_BIAS
         )
-        likeliest = np.arange(len(shapes)), self._peak[0].cpu().numpy()
-        self._score = request.evidence.scores[likeliest].astype(float)
-        self._fit = request.evidence.fits[likeliest] / FULL_FIT
-        self._usual_fit = _numpy(neighbours.wide_mean(self._best.new_tensor(self._fit)))
-        # Where all around fit well, the imagery is clear, and a bad fit says more.
-        self._misfit = (self._usual_fit - self._fit).clip(min=0) / (_BEST_FIT - self._usual_fit)
 
     def solution(self, confidence: Floats) -> Solution:
         """At the best positions, given the confidence that the signs alone would have."""
@@ -191,7 +194,7 @@ class Judge:
         choice = overlaps.sum(1).max(0).indices
         weights = overlaps.gather(0, choice.expand(1, *chance.shape))[0]
         best = (weights * offset).sum(1) / weights.sum(0).clamp(min=1e-30)
-        return best.where(1 - posterior.absent >= _NO_ROOF, posterior.prior.mean)
+        return best.where(best.new_tensor(self._present) >= _NO_ROOF, posterior.prior.mean)
 
     def _on_roof(self, roofs: Tensor) -> Tensor:
         """Near 1 where the best position has an IoU above 0.5 with (2, peaks, groups) roofs."""

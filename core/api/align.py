@@ -265,7 +265,7 @@ class Join(Request[NDArray[np.int_]]):
 
     service, parallel = "align.service", True
     shapes: Shapes
-    to_ground: NDArray[np.float64]
+    to_ground: NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -332,7 +332,7 @@ class Solve(Request[Solution]):
     service, parallel = "align.service", True
     shapes: Shapes
     groups: NDArray[np.int_]
-    to_ground: NDArray[np.float64]
+    to_ground: NDArray[np.floating]
     positions: NDArray[np.float64]
     evidence: Evidence
     field: Field

@@ -29,4 +29,4 @@ def regions(mask: NDArray[np.bool_]) -> NDArray[np.int32]:
     runs = np.cumsum(starts, dtype=np.int32).reshape(mask.shape) * mask
     meeting = mask[1:] & mask[:-1] & (starts[1:] | starts[:-1])
     pairs = np.array([runs[1:][meeting], runs[:-1][meeting]])
-    return clusters(pairs, np.count_nonzero(starts) + 1).astype(np.int32)[runs]
+    return clusters(pairs, int(np.count_nonzero(starts)) + 1).astype(np.int32)[runs]
