@@ -12,15 +12,14 @@ from .outlines import Floats
 
 # Log-odds of being on the roof per unit of each sign. tests/benchmarks/fit_align.py fits them.
 WEIGHTS = {
-    "constant": 0.15,
-    "agreement": 0.46,
-    "expected": 0.52,
-    "far": -0.47,
-    "neighbours": 0.75,
-    "fainter": 0.39,
-    "matched": 0.21,
-    "misfit": -0.54,
-    "lost_share": -2.86,
+    "constant": 0.04,
+    "agreement": 0.55,
+    "expected": 0.58,
+    "far": -0.32,
+    "neighbours": 0.72,
+    "fainter": 0.61,
+    "matched": 0.19,
+    "lost_share": -2.56,
 }
 _CERTAINTY = 1e-3  # no chance is taken to be nearer than this to 0 or 1
 _ROOF_EDGE = 7.0  # how steeply the chance of being on the roof falls around the tolerance

@@ -160,7 +160,6 @@ class Judge:
             "neighbours": self._nearby,
             "fainter": _numpy((score - self._neighbours.wide_mean(score)).clamp(max=0)),
             "matched": logit(self._request.field.matched),
-            "misfit": self._misfit,
             "lost_share": self._lost_share,
         }
 

@@ -20,9 +20,9 @@ MOST_PER_TRIAL = 150
 CUE_CASES = {"real": 3, "lean": 1, "scatter": 1, "rough": 1}
 SIGN_CASES = {"real": 10, "sparse": 2, "lean": 1, "rough": 1, "towers": 1, "elsewhere": 0.2}
 OTHER_CASES = 0.3
-# Log-odds added to the fit, which is otherwise too cautious for a short queue. It is as much as
-# keeps the wrong ones under 2% of those that reach the threshold on the real scenes.
-REAL_MARGIN = 0.87
+# Log-odds added to the fit, which is otherwise too cautious for a short queue. It is as little as
+# keeps the queue of the real scenes under 30%.
+REAL_MARGIN = 0.8
 
 
 def choice_weights(options, bias, chosen, weights):
