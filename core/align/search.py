@@ -33,6 +33,8 @@ _GOOD_SCORE = 7.0  # a group with such a peak close to the expected offset has i
 _CLOSE = 3.0  # metres, the deviation of "close"
 TRIED_FIRST = 3  # groups of a district, the largest; the rest are widened if one of these gains
 _CLEAR_GAIN = 4.0  # in score
+_LAG = 2.0  # in score, behind the district's mean
+_FURTHER, _FURTHER_PEAKS = 1.8, 2  # windows, and of PEAKS, for a group that lags so
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ class Searcher:
 
     def __init__(self, outlined: OutlinedImage, search: Search, job: Job) -> None:
         self._outlined, self._search, self._job = outlined, search, job
-        self._pixel = outlined.image.resolution
+        self._pixel, self.window = outlined.image.resolution, search.window
         self.maps = edge_maps(outlined.image, job.device)
         self.areas = outlined.edges.areas() * self._pixel**2
 
@@ -112,7 +114,7 @@ class Searcher:
         self, groups: Indices, middles: Floats, count: int, searched: Floats | None = None
     ) -> Matches:
         """Within the window, but not in one around the offsets that were `searched` before."""
-        radius, to_ground = self._search.window / self._pixel, self._outlined.image.to_ground
+        radius, to_ground = self.window / self._pixel, self._outlined.image.to_ground
 
         def prefer(owners: Indices, offsets: Tensor) -> Tensor:
             nearness = (offsets * offsets).sum(0) * (-0.5 / (_NEAR_DEVIATION * radius) ** 2)
@@ -120,15 +122,17 @@ class Searcher:
                 return nearness
             from_there = self.tensor((middles - searched)[owners].T)[..., None]
             away = (self.tensor(to_ground) @ offsets.float())[:, None] + from_there
-            return nearness.where(torch.hypot(*away) > self._search.window, -torch.inf)
+            return nearness.where(torch.hypot(*away) > self.window, -torch.inf)
 
         return self._find(groups, middles, 1, radius, count, prefer)
 
-    def wide(self, groups: Indices, middles: Floats, lean: Tensor) -> Matches:
-        """Beyond the near window and on a coarser grid, along (3, groups) covariances."""
+    def wide(
+        self, groups: Indices, middles: Floats, lean: Tensor, radius: float, count: int
+    ) -> Matches:
+        """From the window out to `radius` metres, on a coarser grid, along (3, groups) `lean`."""
         pooling = poolings(self._pixel)[0]
         # The patch ends a window beyond the reach.
-        furthest = self._search.reach + self._search.window - _WIDE_RADIUS
+        furthest = self._search.reach + self.window - radius
         lengths = np.hypot(*middles.T)[:, None]
         inwards = middles * furthest / lengths.clip(min=furthest)
         to_ground, off_centre = self._outlined.image.to_ground * pooling, (inwards - middles).T
@@ -137,10 +141,9 @@ class Searcher:
             metres = self.tensor(to_ground) @ offsets.float()
             away = metres[:, None] + self.tensor(off_centre[:, owners, None])
             stray = gaussians.mahalanobis_squared(lean[:, owners, None], away).clamp_(max=12)
-            return (-0.5 * stray).where(torch.hypot(*away) > self._search.window, -torch.inf)
+            return (-0.5 * stray).where(torch.hypot(*away) > self.window, -torch.inf)
 
-        radius = _WIDE_RADIUS / (pooling * self._pixel)
-        return self._find(groups, inwards, pooling, radius, _WIDE_PEAKS, prefer)
+        return self._find(groups, inwards, pooling, radius / (pooling * self._pixel), count, prefer)
 
     def tensor(self, values: Floats) -> Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self._job.device)
@@ -186,31 +189,40 @@ def _search_beyond_seams(
 def _widen_poor_fits(
     matches: Matches, searcher: Searcher, middles: Floats, seconds: Floats, districts: Indices
 ) -> None:
-    """Add far peaks for groups that may be tall. That is costly, so a few are tried first."""
+    """Add far peaks for groups that may be tall. That is costly, so a few are tried first.
+
+    Others that fit worse than their district does may have their roof just outside the window.
+    """
     merit = matches.merit(searcher.tensor(middles), searcher.tensor(seconds))
-    own, best = merit.max(1)
-    lean = _lean_of_districts(matches.offsets[torch.arange(len(best)), best], own, districts)
-    is_poor = (own.isfinite() & (own < _GOOD_SCORE)).cpu().numpy()
-    poor = np.flatnonzero(is_poor & (searcher.areas >= _SMALLEST_TALL))
+    top, best = merit.max(1)
+    lean = _lean_of_districts(matches.offsets[torch.arange(len(best)), best], top, districts)
+    own = top.cpu().numpy()
+    is_seen = np.isfinite(own)
+    poor = np.flatnonzero(is_seen & (own < _GOOD_SCORE) & (searcher.areas >= _SMALLEST_TALL))
     poor = poor[np.lexsort([-searcher.areas[poor].round(3), districts[poor]])]
     _, rank = ranks_within(np.bincount(districts[poor]))
 
-    def widen(groups: Indices) -> Indices:
+    def widen(groups: Indices, along: Tensor, radius: float, count: int) -> Indices:
         """Returns those that gain."""
         if not len(groups):
             return groups
-        far = searcher.wide(groups, middles[groups], lean[:, groups])
+        far = searcher.wide(groups, middles[groups], along[:, groups], radius, count)
         matches.replace_worst(groups, merit[groups], far)
         stray = far.offsets.permute(2, 0, 1) - searcher.tensor(middles[groups].T)[..., None]
-        found = score(far.cues) - gaussians.mahalanobis_squared(lean[:, groups, None], stray) / 2
-        return groups[
-            (found.amax(1) > own[groups].clamp(min=_GOOD_SCORE - _CLEAR_GAIN) + _CLEAR_GAIN)
-            .cpu()
-            .numpy()
-        ]
+        found = score(far.cues) - gaussians.mahalanobis_squared(along[:, groups, None], stray) / 2
+        needed = np.maximum(own[groups] + _CLEAR_GAIN, _GOOD_SCORE)
+        return groups[found.amax(1).cpu().numpy() > needed]
 
-    gained = widen(np.sort(poor[rank < TRIED_FIRST]))
-    widen(np.sort(poor[(rank >= TRIED_FIRST) & np.isin(districts[poor], districts[gained])]))
+    tried = np.sort(poor[rank < TRIED_FIRST])
+    gained = widen(tried, lean, _WIDE_RADIUS, _WIDE_PEAKS)
+    followers = np.sort(poor[(rank >= TRIED_FIRST) & np.isin(districts[poor], districts[gained])])
+    widen(followers, lean, _WIDE_RADIUS, _WIDE_PEAKS)
+
+    seen = np.bincount(districts, is_seen).clip(min=1)
+    usual = (np.bincount(districts, np.where(is_seen, own, 0)) / seen)[districts]
+    lagging = np.setdiff1d(np.flatnonzero(is_seen & (own < usual - _LAG)), [*tried, *followers])
+    radius = _FURTHER * searcher.window
+    widen(lagging, gaussians.widened(0 * lean, radius**2), radius, _FURTHER_PEAKS)
 
 
 def _lean_of_districts(offsets: Tensor, merit: Tensor, districts: Indices) -> Tensor:
