@@ -19,6 +19,7 @@ from ..align.record import record_of
 from ..align.schema import new_field
 from ..engine import engine_work
 from ..footprints import Footprints
+from ..garbage import without_collecting
 from ..output.crs import full_wkt, same_crs
 from ..review.edits import (
     Change,
@@ -70,6 +71,7 @@ class Application:
             whole.setSubsetString("")
             self._unfiltered = Footprints(whole, context)
 
+    @without_collecting()
     def plan(self, feedback: QgsFeedback | None = None) -> ApplyPlan:
         work = engine_work(feedback)
         reading = work.stage("Reading the result", 0, 0.5)
@@ -114,6 +116,7 @@ class Application:
         plan.edits = self._edits(plan, work.stage("Preparing the changes", 0.9, 1))
         return plan
 
+    @without_collecting()
     def apply(self, plan: ApplyPlan, feedback: QgsFeedback | None = None) -> None:
         """One undo step in the original's edit buffer, or none if it is cancelled. Saving is left
         to the analyst."""
@@ -158,7 +161,7 @@ class Application:
         held = {member for member in changing if member in map(survivors.get, blocked)}
         held |= joined_to([*refused, *held], changing)
         cut_off = set()
-        if self._keeps_walls:
+        if self._keeps_walls and matcher.unclaimed:
             cut_off = joined_to(beside_strangers(plan.moves, matcher), changing) - held
         plan.refused = [member.id for member in (*refused, *blocked)]
         plan.held, plan.cut_off = (sorted(m.id for m in some) for some in (held, cut_off))

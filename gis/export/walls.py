@@ -43,10 +43,12 @@ def neighbours_by_wall(some: list[Member], others: list[Member]) -> list[tuple[M
 
 def joined_to(staying: Iterable[Member], others: Iterable[Member]) -> set[Member]:
     """Those of `others` that moved as one with a building that stays, and touch it."""
+    if not (frontier := list(staying)):
+        return set()
     alike: dict[tuple[float, float], dict[int, Member]] = collections.defaultdict(dict)
     for member in others:
         alike[member.offset][member.id] = member
-    held, frontier, indexes = set(), list(staying), {}
+    held, indexes = set(), {}
     while frontier:
         member = frontier.pop()
         group = alike[member.offset]

@@ -38,10 +38,11 @@ from ..align.record import record_of
 from ..background import Feedback, Worker
 from ..engine import ENGINE, engine_work
 from ..footprints import Footprints, batched
+from ..garbage import without_collecting
 from ..imagery import open_imagery
 from ..vector_layers import checked_batches
 from .decision import TITLES, Decision, Edit, changes_for, decided, is_mere_verdict, verdicts_for
-from .edits import Change, as_type, features_by_id, refuse_read_only
+from .edits import Change, as_type, features_by_id, paced, refuse_read_only
 from .keeper import Keeper
 from .layers import true_originals
 from .ledger import Ledger, Lines, States, state_request
@@ -87,7 +88,7 @@ class Review(QObject):
         self.feedback = Feedback()  # of all its work; cancelled when it closes
         self.work = engine_work(self.feedback)
         self.revision = 0
-        self._source = QgsVectorLayerFeatureSource(layer)
+        self._source, self._count = QgsVectorLayerFeatureSource(layer), max(layer.featureCount(), 1)
         self._edited: set[int] = set()
         self._catch_up_soon = QTimer(self, singleShot=True, interval=0, timeout=self.catch_up)
         self._edit_signals = (
@@ -108,11 +109,13 @@ class Review(QObject):
         for signal, slot in self._listeners:
             signal.connect(slot)
 
+    @without_collecting()
     def load(self, feedback: QgsFeedback | None = None) -> Review:
         # QGIS crashes if a source is collected before an iterator that Cancel has left open.
         with closing(self._source.getFeatures(state_request(self._fields))) as features:
             checked = itertools.chain.from_iterable(checked_batches(features, self._name))
-            lines = Lines.read(batched(checked, engine_work(feedback)), self.originals)
+            work = engine_work(feedback)
+            lines = Lines.read(batched(paced(checked, self._count, work), work), self.originals)
         self._source = None
         if not len(lines):
             raise InputError(f"{self._name} has no buildings to review; choose another layer.")
@@ -132,6 +135,7 @@ class Review(QObject):
         if self.surveyor is not None:
             self.surveyor.close()
 
+    @without_collecting()
     def catch_up(self) -> None:
         """Bring the ledger up to date with the layer."""
         if self._edited and self.surveyor is not None:
@@ -222,6 +226,7 @@ class Review(QObject):
         self._survey().forget()  # which catches up
         return self.ledger.rows_of(ids).tolist()
 
+    @without_collecting()
     def write(self, edit: Edit, work: Work | None = None) -> None:
         """If `work` is cancelled, nothing has changed."""
         self._keeper.settle()

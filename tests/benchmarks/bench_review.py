@@ -3,6 +3,8 @@
 Name `speed` or `repair` as an argument to run only that part.
 """
 
+import contextlib
+import functools
 import shutil
 import sys
 import tempfile
@@ -17,11 +19,14 @@ from qgis.PyQt.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qgis.PyQt.QtTest import QTest
 from qgis.PyQt.QtWidgets import QWidget
 
+from roofpin.core.api.missing import TRAITS
 from roofpin.core.api.statuses import OPEN, Status
 from roofpin.core.geometry import iou
+from roofpin.core.pipeline.proposal_file import StoredProposal
 from roofpin.gis.align.style import style_by_status
 from roofpin.gis.export.choice import Choice
 from roofpin.gis.review.edits import save_edits
+from roofpin.gis.review.proposals import Proposals
 from roofpin.gis.review.queue import Queue
 from roofpin.ui.review.missing.searcher import SearchControl
 from roofpin.ui.review.workbench import Workbench
@@ -50,11 +55,8 @@ def speed(folder):
     canvas.setExtent(layers[0].extent())
     canvas.show()
 
-    started = time.perf_counter()
-    bench = Workbench(canvas, open_review(layers[0], imagery), dock, SearchControl(dock))
-    print(
-        f"\nOpening {layers[0].featureCount():,} buildings: {time.perf_counter() - started:.1f} s"
-    )
+    with timed(f"\nOpening {layers[0].featureCount():,} buildings"):
+        bench = Workbench(canvas, open_review(layers[0], imagery), dock, SearchControl(dock))
     reviewer = bench.reviewer
     canvas.setMapTool(bench.tool)
 
@@ -81,6 +83,7 @@ def speed(folder):
             times[name].append(until_drawn(canvas, reviewer, action))
     assert layers[0].undoStack().count() == 4 * REPEATS
     times.update(sheets(bench))
+    times.update(proposals(bench))
     print(f"{'from key or drop to drawn map':32}{'median ms':>10}{'worst ms':>10}")
     for name, taken in times.items():
         print(f"{name:32}{1e3 * np.median(taken):10.0f}{1e3 * max(taken):10.0f}")
@@ -108,6 +111,39 @@ def sheets(bench):
     return times
 
 
+def proposals(bench):
+    """With a proposal of random traits beside every tenth building."""
+    random, canvas = np.random.default_rng(0), bench.tool.canvas()
+    places = bench.review.ledger.centres[::10] + 12
+    shapes = shapely.to_wkb(shapely.box(*places.T, *(places + 5).T))
+    traits = random.normal(size=(len(shapes), TRAITS))
+    traits /= np.linalg.norm(traits, axis=1, keepdims=True)
+    found = zip(shapes, random.uniform(0.5, 1, len(shapes)).tolist(), traits.tolist())
+    bench.proposals.receive([StoredProposal(*one) for one in found])
+    with timed(f"Opening {len(shapes):,} proposals"):
+        Proposals(bench.review).close()
+    bench.setCurrentWidget(bench.missing_page)
+    keys = {"add a proposal, step (A)": Qt.Key.Key_A, "dismiss a proposal, step (X)": Qt.Key.Key_X}
+    times = {name: [] for name in keys}
+    for _ in range(REPEATS):
+        for name, code in keys.items():
+            spin(LOOK_SECONDS)
+            press = functools.partial(QTest.keyClick, canvas, code)
+            times[name].append(until_drawn(canvas, bench.reviewer, press))
+    assert bench.proposals.fates.dismissed.sum() == REPEATS
+    bench.setCurrentWidget(bench.queue_page)
+    return times
+
+
+@contextlib.contextmanager
+def timed(name):
+    started, used = time.perf_counter(), time.process_time()
+    yield
+    print(
+        f"{name}: {time.perf_counter() - started:.1f} s ({time.process_time() - used:.1f} of CPU)"
+    )
+
+
 def deliver(bench, original, imagery, folder):
     review, report = bench.review, folder / "report.html"
     steps = {
@@ -119,9 +155,8 @@ def deliver(bench, original, imagery, folder):
         "The report": lambda: run("report", INPUT=review.layer, IMAGERY=imagery, OUTPUT=report),
     }
     for name, step in steps.items():
-        started = time.perf_counter()
-        step()
-        print(f"{name}: {time.perf_counter() - started:.1f} s")
+        with timed(name):
+            step()
     print(f"The report takes {report.stat().st_size / 1e3:.0f} kB")
     original.rollBack()
 
