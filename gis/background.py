@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import traceback
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Callable, TypeVar
 
@@ -27,6 +29,15 @@ class Feedback(QgsProcessingFeedback):
 
     def pushWarning(self, text: str) -> None:
         self.warned.emit(text)
+
+
+@contextlib.contextmanager
+def telling_errors(tell: Callable[[RoofPinError], None]) -> Iterator[None]:
+    """For a slot, which has no caller to raise to."""
+    try:
+        yield
+    except RoofPinError as error:
+        tell(error)
 
 
 class Worker:

@@ -22,6 +22,7 @@ def modal_progress(title: str, parent: QWidget) -> Iterator[QgsFeedback]:
     dialog.setAutoReset(False)
     dialog.canceled.connect(feedback.cancel)
     feedback.progressChanged.connect(lambda percent: dialog.setValue(int(percent)))
+    dialog.setValue(0)  # which starts its clock
     try:
         yield feedback
     finally:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from qgis.core import (
     QgsCoordinateTransformContext,
     QgsFeedback,
@@ -40,6 +42,7 @@ from .plan import ApplyPlan, ForGone, GonePolicy
 from .walls import beside_strangers, joined_to
 
 _REMEMBERED_OUTLINES = 20  # of each building; their digests fit a Shapefile's field
+_REMEMBERED_AT_ONCE = 10_000  # buildings
 
 
 class Application:
@@ -127,8 +130,8 @@ class Application:
         with undo_step(layer, f"Update {len(plan.edits):,} buildings"):
             if needs_field and layer.fields().lookupField(self._gone.field) < 0:
                 ensure(layer.addAttribute(new_field(self._gone.field, str)), layer)
-            write_changes(layer, plan.edits, work.part(0, 0.7))
-        self._remember([*plan.moves, *plan.inserts])
+            write_changes(layer, plan.edits, work.part(0, 0.6))
+            self._remember([*plan.moves, *plan.inserts], work.part(0.6, 1))
 
     def _edits(self, plan: ApplyPlan, work: Work) -> list[Change]:
         flags = plan.for_gone is ForGone.FLAG
@@ -208,7 +211,7 @@ class Application:
                 f"{policy.field} cannot hold {policy.value}; give another value."
             ) from None
 
-    def _remember(self, members: list[Member]) -> None:
+    def _remember(self, members: list[Member], work: Work) -> None:
         """Note the outlines in the result, so that the next Apply knows them for its own.
 
         They go past the edit buffer where they can: this is nothing to undo or to discard.
@@ -228,7 +231,9 @@ class Application:
                 "Apply", [Change(i, {fields.APPLIED: texts.pop(i)}) for i in unsaved]
             )
         close_readers(layer)
-        layer.dataProvider().changeAttributeValues({i: {index: text} for i, text in texts.items()})
+        values = ((fid, {index: text}) for fid, text in paced(texts.items(), len(texts), work))
+        while some := dict(itertools.islice(values, _REMEMBERED_AT_ONCE)):
+            layer.dataProvider().changeAttributeValues(some)
 
 
 def refuse_mismatch(result: QgsVectorLayer, original: QgsVectorLayer) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Callable
 
@@ -12,8 +13,9 @@ from ...core.api import fields
 from ...core.api.errors import InputError
 from ...core.api.statuses import DECIDED, OPEN, PLACED, REASONS, STATUSES, How, Status
 from ...core.pipeline.ground import Ground
+from ...core.pipeline.work import Work
 from ..ground import corner_of
-from .edits import Change
+from .edits import Change, paced
 from .ledger import States
 from .stamps import NO_STAMP, stamp
 
@@ -92,11 +94,12 @@ def is_mere_verdict(edit: Edit, old: States) -> bool:
     return stays and bool(old.has(*OPEN).all() and not edit.states.has(*_TAKEN_BACK).any())
 
 
-def verdicts_for(edit: Edit, old: States, ids: list[int]) -> list[Change]:
+def verdicts_for(edit: Edit, old: States, ids: list[int], work: Work) -> list[Change]:
     """For a mere verdict, which may be on a whole city: only the fields that differ."""
     before, columns = _columns(old), _columns(edit.states)
     columns = {name: column for name, column in columns.items() if column != before[name]}
-    return [Change(fid, values) for fid, values in zip(ids, _field_values(edit, columns))]
+    every = paced(zip(ids, _field_values(edit, columns)), len(ids), work)
+    return [Change(fid, values) for fid, values in every]
 
 
 def changes_for(
@@ -143,17 +146,16 @@ def _translated(
     return shapes
 
 
-def _field_values(edit: Edit, columns: Columns) -> list[dict[str, object]]:
+def _field_values(edit: Edit, columns: Columns) -> Iterator[dict[str, object]]:
     """For each of the edit's rows, its part of `columns` and the record of the decision."""
     by_a_person = (edit.states.has(*DECIDED) | edit.states.marked_wrong).tolist()
-    record, every = stamp(edit.how), []
+    record = stamp(edit.how)
     for at, row in enumerate(edit.rows.tolist()):
         values = {name: column[at] for name, column in columns.items()}
         if at < edit.own:
             values.update(record if by_a_person[at] else NO_STAMP)
         values.update(edit.values.get(row, {}))
-        every.append(values)
-    return every
+        yield values
 
 
 def _columns(states: States) -> Columns:

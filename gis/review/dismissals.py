@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from qgis.core import QgsVectorLayer, QgsVectorLayerUndoCommand
 from qgis.PyQt.QtCore import QObject, pyqtSignal
 
-from ...core.api.errors import RoofPinError
+from ..background import telling_errors
 from .sources import proposal_file_of
 
 
@@ -50,9 +50,7 @@ class _Dismissal(QgsVectorLayerUndoCommand):
         self._set(not self._dismisses)
 
     def _set(self, dismissed: bool) -> None:
-        try:
-            if dismissed != self._recorded:
+        if dismissed != self._recorded:
+            with telling_errors(self._owner.failed.emit):
                 self._owner.record(self._names, dismissed, self._stamp)
                 self._recorded = dismissed
-        except RoofPinError as error:
-            self._owner.failed.emit(error)

@@ -14,6 +14,7 @@ from ...core.api.errors import RoofPinError
 from ...core.pipeline.align.originals import room_in
 from ...core.pipeline.work import Work
 from ..align.originals import Originals
+from ..background import telling_errors
 from ..engine import engine_work
 from .edits import Change, features_by_id, undo_step, write_changes
 from .hand_edits import HandEdit, with_heirs
@@ -98,7 +99,7 @@ class Keeper(QObject):
                     also()
         finally:
             self._touches = Touches()
-        with self._telling_errors():
+        with telling_errors(self.failed.emit):
             self._record(entries)
         return ids
 
@@ -107,7 +108,7 @@ class Keeper(QObject):
         if self._writing or self._layer.isEditCommandActive() or not self._touches.ids:
             return
         if fields.has_history(self._layer.fields().names()):
-            with self._telling_errors():
+            with telling_errors(self.failed.emit):
                 self._adopt()
                 self._record(self._entries(engine_work()))
         self._touches = Touches()
@@ -117,7 +118,7 @@ class Keeper(QObject):
         if is_scratch(self._layer) or not fields.has_history(self._layer.fields().names()):
             return
         for journal in EditJournal.abandoned(self._layer):
-            with self._telling_errors():
+            with telling_errors(self.failed.emit):
                 self._replay(journal)
             journal.release()
 
@@ -209,16 +210,9 @@ class Keeper(QObject):
             self._settle_soon.start()
 
     def _prepare(self) -> None:
-        with self._telling_errors():
+        with telling_errors(self.failed.emit):
             migrate(self._layer)
         close_readers(self._layer)
-
-    @contextlib.contextmanager
-    def _telling_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except RoofPinError as error:
-            self.failed.emit(error)
 
     def _note_command(self, _: str) -> None:
         del self._settled[self._stack.index() :]

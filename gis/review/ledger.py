@@ -150,6 +150,8 @@ class Ledger:
     def rows_of(self, ids: np.ndarray | list[int]) -> np.ndarray:
         """In the same order, without the ids that have no row."""
         by_id = self._by_id  # which another thread may replace, together with longer arrays
+        if not len(by_id):
+            return by_id
         known = self.ids[: len(by_id)]
         rows = by_id[np.searchsorted(known, ids, sorter=by_id).clip(max=len(by_id) - 1)]
         return rows[known[rows] == ids]

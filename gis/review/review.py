@@ -52,6 +52,8 @@ from .snap import snapped
 from .stamps import stamp
 from .surveyor import Surveyor
 
+_PREPARING_SHARE = 0.1  # of the time that a decision on a whole city takes
+
 
 class Review(QObject):
     """Use it on the layer's thread. Only `load` may run on another, and must come first.
@@ -117,8 +119,6 @@ class Review(QObject):
             work = engine_work(feedback)
             lines = Lines.read(batched(paced(checked, self._count, work), work), self.originals)
         self._source = None
-        if not len(lines):
-            raise InputError(f"{self._name} has no buildings to review; choose another layer.")
         self.ledger = Ledger(lines, self.originals.ground)
         self.surveyor = Surveyor(
             self.ledger, self._read, self._ahead_imagery, self.options, self.work
@@ -191,16 +191,18 @@ class Review(QObject):
         ledger, revision, keep_walls = self.ledger, self.revision, self.options.keep_walls
         others = ledger.open_rows()
         others = others[~ledger.states.marked_wrong[others] | np.isin(others, rows)]
-        possible = np.union1d(rows, ledger.in_same_state(rows, np.setdiff1d(others, rows)))
-        reading = self._read(possible) if len(possible) > len(rows) else None
+        # Only a terrace that is partly chosen needs its walls looked at.
+        unchosen = ledger.in_same_state(rows, np.setdiff1d(others, rows))
+        chosen = ledger.in_same_state(unchosen, rows)
+        reading = self._read(np.union1d(chosen, unchosen)) if len(unchosen) else None
 
         def work() -> Edit:
             whole = rows
             if reading is not None:
                 joined = whole_groups(
-                    reading, ledger.ids[rows], self.imagery, keep_walls, self.work
+                    reading, ledger.ids[chosen], self.imagery, keep_walls, self.work
                 )
-                whole = ledger.rows_of(joined.ids)
+                whole = np.union1d(rows, ledger.rows_of(joined.ids))
             title, states = (
                 f"{TITLES[status]} ({len(whole):,})",
                 decided(ledger.states[whole], status),
@@ -232,10 +234,11 @@ class Review(QObject):
         self._keeper.settle()
         if edit.revision != self.revision:
             raise InputError(f"{self.layer.name()} was edited in the meantime; do that again.")
-        old = self.ledger.states[edit.rows]
+        old, work = self.ledger.states[edit.rows], work or engine_work()
         if is_mere_verdict(edit, old):  # then nothing needs reading, before or after
             ids = self.ledger.ids[edit.rows].tolist()
-            self._write(edit.title, verdicts_for(edit, old, ids), work)
+            verdicts = verdicts_for(edit, old, ids, work.part(0, _PREPARING_SHARE))
+            self._write(edit.title, verdicts, work.part(_PREPARING_SHARE, 1))
             self._edited.difference_update(ids)
             self.ledger.states[edit.rows] = edit.states
             self.changed.emit()
@@ -244,7 +247,7 @@ class Review(QObject):
         if edit.regroups:
             self._survey().forget()
 
-    def _write_outlines(self, edit: Edit, old: States, work: Work | None) -> None:
+    def _write_outlines(self, edit: Edit, old: States, work: Work) -> None:
         features = self.features(edit.rows)
         changes = changes_for(edit, old, features, self.originals_of, self.originals.ground)
         reshapes = edit.shapes or self.ledger.lines.reshaped[edit.rows].any()

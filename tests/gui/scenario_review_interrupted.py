@@ -1,5 +1,7 @@
 """Layers, the project and the plugin go away in mid-run. The driver fails on any traceback."""
 
+from dataclasses import replace
+
 import qgis.utils
 from qgis.core import QgsApplication, QgsProject
 from qgis.gui import QgsRubberBand
@@ -9,8 +11,11 @@ from qgis.PyQt.QtWidgets import QApplication, QMessageBox
 
 from roofpin.core.pipeline.proposal_file import StoredProposal
 from roofpin.gis.engine import ENGINE
+from roofpin.scripts.town import write_footprints
 from support.review import ReviewAnalyst
 from support.scenes import Result, box, write_town
+
+DISCARD = QMessageBox.StandardButton.Discard
 
 
 def play(analyst):
@@ -45,6 +50,9 @@ def play(analyst):
     project.clear()
     wait_until_quiet(analyst)
 
+    from_an_empty_layer(analyst, sample)
+    project.clear()
+
     start(analyst, sample)
     while_searching(analyst)
     analyst.press(Qt.Key.Key_M)
@@ -59,8 +67,9 @@ def play(analyst):
 
 
 def discard_edits_when_asked():
-    if isinstance(question := QApplication.activeModalWidget(), QMessageBox):
-        question.button(QMessageBox.StandardButton.Discard).click()
+    question = QApplication.activeModalWidget()
+    if isinstance(question, QMessageBox) and (button := question.button(DISCARD)):
+        button.click()
 
 
 def start(analyst, sample):
@@ -115,6 +124,25 @@ def align_one_with_a_click(analyst, sample):
     joined = sample.town.rows == sample.town.rows[20]
     assert (result.offsets.any(axis=1) == joined).all()
     assert result.iou(sample.town.roofs)[20] > 0.9
+
+
+def from_an_empty_layer(analyst, sample):
+    """Where nothing is mapped yet, proposals are all that there is to review."""
+    empty = write_footprints(analyst.folder / "empty.gpkg", sample.town.roofs[:0])
+    start(analyst, replace(sample, footprints=empty))
+    analyst.wait_for_review()
+    for page in range(analyst.bench.count()):
+        analyst.bench.setCurrentIndex(page)
+    analyst.press(Qt.Key.Key_V)
+    analyst.bench.sheet.reject()
+    analyst.take_focus()
+    analyst.bench.proposals.receive([StoredProposal(sample.town.roofs[0].wkb, 0.5)])
+    for key in (Qt.Key.Key_M, Qt.Key.Key_A):
+        analyst.press(key)
+    analyst.click(analyst.dock.save_button)
+    analyst.click(analyst.dock.export_button)
+    assert "1 added" in analyst.apply(analyst.open_dock("Export"))
+    assert analyst.iface.activeLayer().commitChanges()
 
 
 def while_applying(analyst):

@@ -71,7 +71,7 @@ class QueueFilters(QWidget):
     def resume(self) -> None:
         """Go to the building that was up when this result was last reviewed, if it still waits."""
         ledger, building = self._reviewer.ledger, self._place.building
-        if building is not None:
+        if building is not None and len(ledger):
             row = int(np.hypot(*(ledger.centres - building).T).argmin())
             if self._reviewer.queue.waiting()[row]:
                 self._reviewer.pick(row, centre=True)

@@ -16,7 +16,7 @@ from ...core.api import fields
 from ...core.api.errors import RoofPinError
 from ...core.api.statuses import DECIDED, NO_STATUS, PLACED, STATUSES, How, Status
 from ...core.pipeline.work import Work
-from ...gis.background import Relay
+from ...gis.background import Relay, telling_errors
 from ...gis.engine import engine_work
 from ...gis.review.decision import Decision, Edit
 from ...gis.review.neighbourhood import Neighbourhood
@@ -262,10 +262,8 @@ class Reviewer(QObject):
 
     def attempt(self, action: Callable[[], None]) -> None:
         """An action that fails is told of, and leaves the review as it was."""
-        try:
+        with telling_errors(self._fail):
             action()
-        except RoofPinError as error:
-            self._fail(error)
 
     def frame(self) -> None:
         if self.status is not None:

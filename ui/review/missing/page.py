@@ -19,8 +19,8 @@ from qgis.PyQt.QtWidgets import (
     QWidget,
 )
 
-from ....core.api.errors import RoofPinError
 from ....core.pipeline.extent import Extent
+from ....gis.background import telling_errors
 from ....gis.ground import extent_of
 from ....gis.review.proposal_sources import holds_proposals
 from ...dock import Task, TaskBar, plain_label
@@ -91,10 +91,8 @@ class MissingPage(QWidget):
         self._searcher.updated.disconnect(self._show)
 
     def _attempt(self, action: Callable[[], None]) -> None:
-        try:
+        with telling_errors(self._queue.failed.emit):
             action()
-        except RoofPinError as error:
-            self._queue.failed.emit(error)
         self.wants_keys.emit()
 
     def _find(self) -> None:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from qgis.core import QgsGeometry, QgsPointXY, QgsRectangle
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 
-from ....core.api.errors import RoofPinError
 from ....core.api.statuses import How
+from ....gis.background import telling_errors
 from ....gis.review.pictures import BEFORE, NOW
 from ....gis.review.proposals import Proposals
 from ..bands import RubberBands
@@ -103,18 +102,18 @@ class ProposalQueue(QObject):
         return False
 
     def add(self) -> None:
-        with self._telling_errors():
+        with telling_errors(self.failed.emit):
             if self.current is not None and self.can_add:
                 self.decide([self.current], [], How.SINGLE)
             self.next()
 
     def add_to_correct(self) -> None:
-        with self._telling_errors():
+        with telling_errors(self.failed.emit):
             if self.current is not None and self.can_add:
                 self.added_to_correct.emit(*self.decide([self.current], [], How.SINGLE))
 
     def dismiss(self) -> None:
-        with self._telling_errors():
+        with telling_errors(self.failed.emit):
             if self.current is not None and self.can_add:
                 self.decide([], [self.current], How.SINGLE)
                 self.next()
@@ -135,13 +134,6 @@ class ProposalQueue(QObject):
     def redraw(self) -> None:
         self._draw()
         self.updated.emit()
-
-    @contextlib.contextmanager
-    def _telling_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except RoofPinError as error:
-            self.failed.emit(error)
 
     def _go_to(self, number: int | None, centre: bool = True) -> None:
         if self.current is not None and self.current != number:
