@@ -28,7 +28,7 @@ from roofpin.gis.export.choice import Choice
 from roofpin.gis.review.edits import save_edits
 from roofpin.gis.review.proposals import Proposals
 from roofpin.gis.review.queue import Queue
-from roofpin.ui.review.missing.searcher import SearchControl
+from roofpin.ui.review.missing.search_control import SearchControl
 from roofpin.ui.review.workbench import Workbench
 from support.data import DATA, ROOT
 from support.mosaic import write_mosaic

@@ -33,7 +33,7 @@ from ...gis.review.edits import save_edits
 from ...gis.review.review import Review
 from ..align.form import layer_picker
 from ..dock import SWITCHED_ON, Dock, Task, TaskBar
-from .missing.searcher import SearchControl
+from .missing.search_control import SearchControl
 from .workbench import Workbench
 
 _MARGIN = 4  # pixels, so that it all fits a small screen

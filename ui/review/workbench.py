@@ -13,7 +13,7 @@ from .commands import commands_for
 from .filters import QueueFilters
 from .missing.page import MissingPage
 from .missing.queue import ProposalQueue
-from .missing.searcher import SearchControl
+from .missing.search_control import SearchControl
 from .missing.tool import ProposalTool, proposal_commands
 from .offsets_page import OffsetsPage
 from .queue_page import QueuePage

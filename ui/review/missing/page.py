@@ -27,7 +27,7 @@ from ...dock import Task, TaskBar, plain_label
 from ..command_buttons import SPACING, CommandButtons
 from ..commands import Command
 from .queue import ProposalQueue
-from .searcher import SearchControl
+from .search_control import SearchControl
 
 _LINES = 2  # about the current proposal
 _INTRODUCTION = (

@@ -93,12 +93,16 @@ class SearchControl(QObject):
         task.ended.connect(end)
         self._say("")
 
+    def _is_from_current_search(self) -> bool:
+        """A signal of one that was cancelled may still be on its way."""
+        return self._search is not None and self.sender() is self._search
+
     def _note_plan(self, plan: str) -> None:
-        if self.sender() is self._search:
+        if self._is_from_current_search():
             self._say(plan)
 
     def _note_tile(self, found: list[StoredProposal], area: QgsRectangle) -> None:
-        if self.sender() is self._search:
+        if self._is_from_current_search():
             self._undelivered.append((found, area))
             self._deliver()
 
