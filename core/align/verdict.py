@@ -90,16 +90,20 @@ class Judge:
         self._width = self._sides.prod(0).sqrt()
         self._chance, self._peak = posterior.chance.topk(_CONSIDERED, dim=0)
         self._offset = posterior.offset.gather(1, self._peak.expand(2, -1, -1))
-        likeliest = np.arange(len(shapes)), self._peak[0].cpu().numpy()
-        self._score = request.evidence.scores[likeliest].astype(float)
-        self._fit = request.evidence.fits[likeliest] / FULL_FIT
+        blend = self._most_overlap()
+        # Not always the likeliest peak, which several others close together can outweigh.
+        at_blend = self._chance / (1 + torch.hypot(*(self._offset - blend[:, None]))) ** 2
+        peak = self._peak.gather(0, at_blend.argmax(0, keepdim=True))[0]
+        chosen = np.arange(len(shapes)), peak.cpu().numpy()
+        self._score = request.evidence.scores[chosen].astype(float)
+        self._fit = request.evidence.fits[chosen] / FULL_FIT
         self._usual_fit = _numpy(neighbours.wide_mean(self._chance.new_tensor(self._fit)))
         # Where all around fit well, the imagery is clear, and a bad fit says more.
         self._misfit = (self._usual_fit - self._fit).clip(min=0) / (_BEST_FIT - self._usual_fit)
         bare = (_POOR_FIT * self._usual_fit - self._fit).clip(min=0)
         self._present = expit(logit(1 - _numpy(posterior.absent)) - _BARE_WEIGHT * bare)
 
-        self._best = self._most_overlap()
+        self._best = blend.where(blend.new_tensor(self._present) >= _NO_ROOF, posterior.prior.mean)
         self._agreement = (self._chance * self._on_roof(self._offset)).sum(0)
         self._lost_share = _numpy(posterior.crowding.lost_share(self._best, self._agreement))
         self._nearby = logit(_numpy(neighbours.wide_mean(self._agreement)))
@@ -192,8 +196,7 @@ class Judge:
         overlaps = chance * (-apart / (_BLEND * self._width)).clamp(min=-30).exp()
         choice = overlaps.sum(1).max(0).indices
         weights = overlaps.gather(0, choice.expand(1, *chance.shape))[0]
-        best = (weights * offset).sum(1) / weights.sum(0).clamp(min=1e-30)
-        return best.where(best.new_tensor(self._present) >= _NO_ROOF, posterior.prior.mean)
+        return (weights * offset).sum(1) / weights.sum(0).clamp(min=1e-30)
 
     def _on_roof(self, roofs: Tensor) -> Tensor:
         """Near 1 where the best position has an IoU above 0.5 with (2, peaks, groups) roofs."""
