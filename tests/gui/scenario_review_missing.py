@@ -11,7 +11,7 @@ from qgis.PyQt.QtTest import QTest
 from roofpin.core.geometry import iou
 from roofpin.gis.review.sources import proposal_file_of
 from roofpin.scripts.town import make_town, write_footprints
-from support.review import ReviewAnalyst, outlines
+from support.review import ReviewAnalyst, by_hand, outlines
 from support.scenes import box, memory_layer
 
 TOWN = make_town(blocks=(2, 3))
@@ -61,8 +61,8 @@ def after_the_crash(analyst):
     assert max(iou(np.array(waiting), np.full(len(waiting), dismissed))) < 0.1
     from_elsewhere(analyst)
     on_a_sheet(analyst)
+    across_a_save_that_deletes(analyst)
 
-    analyst.click(analyst.dock.save_button)
     original, added = project.mapLayersByName("Footprints")[0], state(analyst)[0]
     count = original.featureCount()
     analyst.click(analyst.dock.export_button)
@@ -159,6 +159,18 @@ def on_a_sheet(analyst):
     QTest.keyClick(sheet, Key.Key_Escape)
     analyst.take_focus()
     assert state(analyst) == [added + left - 2, dismissed + 1, 1]
+
+
+def across_a_save_that_deletes(analyst):
+    """That makes the review read the result anew. The keys must go on meaning the same."""
+    bench, layer, (added, dismissed, left) = analyst.bench, analyst.layer, state(analyst)
+    analyst.click(analyst.dock.save_button)
+    with by_hand(layer):
+        layer.deleteFeature(max(one.id() for one in layer.getFeatures("rp_how = 'sheet'")))
+    analyst.click(analyst.dock.save_button)
+    analyst.wait_until(lambda: analyst.bench not in (None, bench))
+    assert analyst.bench.proposal_queue.active
+    assert state(analyst) == [added - 1, dismissed, left + 1]
 
 
 def state(analyst):

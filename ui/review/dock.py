@@ -56,6 +56,7 @@ class ReviewDock(Dock):
         self.tool_button.setStyleSheet(SWITCHED_ON)
         self.task_bar, self._searcher = TaskBar(), SearchControl(self)
         self._opening: Task | None = None
+        self._page = 0  # to come back to when the same result is read anew
 
         form, buttons = QFormLayout(), QHBoxLayout()
         form.addRow("Result", self.footprints)
@@ -189,6 +190,7 @@ class ReviewDock(Dock):
                 f"Buildings that were edited without RoofPin, and now count as decided: {count:,}."
             )
         self.bench = Workbench(self._canvas, review, self, self._searcher)
+        self.bench.setCurrentIndex(self._page)
         self._layout.insertWidget(self._layout.indexOf(self.task_bar) + 1, self.bench, 1)
         self.bench.reviewer.failed.connect(self.show_error)
         self.bench.updated.connect(self._show)
@@ -200,6 +202,7 @@ class ReviewDock(Dock):
 
     def _reopen(self) -> None:
         was_open = self._review is not None
+        self._page = self._page if self.bench is None else self.bench.currentIndex()
         self._put_down()
         self._set_reviewing(was_open)
 
@@ -212,6 +215,7 @@ class ReviewDock(Dock):
 
     def _close(self) -> None:
         self._searcher.forget()
+        self._page = 0
         self._put_down()
 
     def _put_down(self) -> None:
