@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from .bounds import middles_of
 from .engine import Request
 from .imagery import Patch
 from .rows import Rows
@@ -79,15 +80,10 @@ class Buildings(Rows):
     @property
     def middles(self) -> np.ndarray:
         """(n, 2), of the bounds."""
-        return (self.bounds[:, :2] + self.bounds[:, 2:]) / 2
+        return middles_of(self.bounds)
 
     def translated(self, shifts: np.ndarray) -> Buildings:
         return Buildings(self.bounds + np.tile(shifts, 2), self.area, self.vertex + shifts)
-
-    def reach_into(self, extent: Sequence[float]) -> np.ndarray:
-        """Whose bounds overlap a box given as west, south, east, north."""
-        low, high = self.bounds[:, :2], self.bounds[:, 2:]
-        return np.logical_and.reduce((high > extent[:2]) & (low < extent[2:]), axis=1)
 
 
 @dataclass(frozen=True)

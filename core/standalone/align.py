@@ -13,6 +13,7 @@ from ..pipeline.align.run import Alignment
 from ..pipeline.align.summary import Summary, summarise
 from ..pipeline.work import Work
 from .footprints import FootprintsLike, TableFootprints, load_footprints
+from .proposals import hand_on_dismissals
 from .rasters import open_raster
 from .results import as_frame, result_table, run_metadata
 from .saving import check_destination, save
@@ -86,6 +87,7 @@ def align_to_file(
         kind = layer_type(source.geometry_codes)
         metadata = run_metadata(source.layer, str(imagery), settings)
         save(output, table.to_reader(), source.layer.crs, kind, source.layer.key_field, metadata)
+        hand_on_dismissals(source.layer, output)
     return summary
 
 

@@ -24,14 +24,25 @@ _FORMATS_WITH_TABLES = ("GPKG", "SQLite")
 
 def dismissed_for(layer: Layer | None, crs: CRS) -> Shapes:
     """The proposals that were dismissed in Review of this layer, in `crs`."""
-    if layer is None or not Path(layer.source).is_file():
+    if layer is None or not (file := _proposal_file(layer)):
         return NO_SHAPES
-    table = layer.table if layer.driver in _FORMATS_WITH_TABLES else ""
-    own = shapely.from_wkb(ProposalFile.beside(layer.source, table).dismissed_shapes())
+    own = shapely.from_wkb(file.dismissed_shapes())
     shapes = reprojected(np.asarray(own, object), layer.crs, crs)
     return Shapes.of(
         shapely.to_wkb(shapes[np.isfinite(shapely.bounds(shapes)).all(axis=1)]).tolist()
     )
+
+
+def hand_on_dismissals(layer: Layer, result: str | Path) -> None:
+    """They hold for a new result of Align too."""
+    if file := _proposal_file(layer):
+        file.hand_on(str(result))
+
+
+def _proposal_file(layer: Layer) -> ProposalFile | None:
+    """Only a local file has one."""
+    table = layer.table if layer.driver in _FORMATS_WITH_TABLES else ""
+    return ProposalFile.beside(layer.source, table) if Path(layer.source).is_file() else None
 
 
 def proposal_table(roofs: ProposedRoofs, source: CRS, target: CRS) -> pa.Table:

@@ -8,6 +8,7 @@ import numpy as np
 from qgis.core import QgsFeedback, QgsRectangle, QgsVariantUtils
 
 from ...core.api import fields
+from ...core.api.bounds import reach_into
 from ...core.api.errors import InputError
 from ...core.api.evaluation import EvaluateFootprints, FootprintEvaluation
 from ...core.api.statuses import REMOVED
@@ -59,7 +60,7 @@ def _within(
     buildings = inspect(reading.shapes, engine_work(feedback))
     kept = (buildings.area > 0) & ~reading.has(*REMOVED)
     if extent is not None:
-        kept &= buildings.reach_into(extent.toRectF().getCoords())
+        kept &= reach_into(buildings.bounds, extent.toRectF().getCoords())
     if not kept.any():
         raise InputError(f"{name} has no polygons in the area compared; check each layer's CRS.")
     return np.flatnonzero(kept), buildings.bounds[kept]

@@ -10,6 +10,7 @@ from qgis.core import QgsFeedback
 
 from ...core.api import fields
 from ...core.api.align import Shapes
+from ...core.api.bounds import reach_into
 from ...core.api.errors import InputError
 from ...core.api.files import staged
 from ...core.api.imagery import Patch
@@ -44,7 +45,7 @@ def export_labels(
     reading = footprints.read(imagery.crs, work)
     buildings = inspect(reading.shapes, work)
     standing = (buildings.area > 0) & ~reading.has(*REMOVED)
-    rows = np.flatnonzero(standing & buildings.reach_into(imagery.extent))
+    rows = np.flatnonzero(standing & reach_into(buildings.bounds, imagery.extent))
     if not len(rows):
         raise InputError(
             f"{footprints.name} and {imagery.name} do not overlap; check each layer's CRS."

@@ -10,6 +10,7 @@ import numpy as np
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsFields, QgsRectangle
 
 from ...core.api import fields
+from ...core.api.bounds import middles_of
 from ...core.api.rows import Rows
 from ...core.api.statuses import (
     DECIDED,
@@ -133,7 +134,7 @@ class Ledger:
     @property
     def centres(self) -> np.ndarray:
         """(n, 2) in the layer's CRS."""
-        return _middles(self.lines.bounds)
+        return middles_of(self.lines.bounds)
 
     def update(self, ids: set[int], lines: Lines) -> None:
         """Take in edits. Those of `ids` that are not among `lines` have been deleted."""
@@ -141,7 +142,7 @@ class Ledger:
         known = np.isin(lines.ids, self.ids)
         self.lines[self.rows_of(lines.ids)] = lines[known]
         if not known.all():
-            to_ground, positions = self._ground.survey(_middles(lines.bounds[~known]))
+            to_ground, positions = self._ground.survey(middles_of(lines.bounds[~known]))
             self.to_ground = np.concatenate([self.to_ground, to_ground])
             self.positions = np.concatenate([self.positions, positions])
             self.lines = Lines.concatenate([self.lines, lines[~known]])
@@ -201,7 +202,3 @@ class Ledger:
 def state_request(layer_fields: QgsFields) -> QgsFeatureRequest:
     names = [*NEEDED, fields.CONFIDENCE, fields.FIT, fields.REASON]
     return QgsFeatureRequest().setSubsetOfAttributes(names, layer_fields)
-
-
-def _middles(bounds: np.ndarray) -> np.ndarray:
-    return (bounds[:, :2] + bounds[:, 2:]) / 2

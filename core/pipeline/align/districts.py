@@ -8,6 +8,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from ...api.bounds import middles_of
 from .layout import Groups
 
 _SIDE = 256.0  # metres, to within a fifth
@@ -18,8 +19,7 @@ def districts_of(groups: Groups) -> NDArray[np.int_]:
     """A number for each group, from 0 without gaps."""
     metres_per_unit = np.linalg.norm(groups.to_ground, axis=1)
     step = np.round(_SIDES_PER_DOUBLING * np.log2(_SIDE / metres_per_unit))
-    middles = (groups.bounds[:, :2] + groups.bounds[:, 2:]) / 2
-    keys = np.hstack([step, middles // 2 ** (step / _SIDES_PER_DOUBLING)])
+    keys = np.hstack([step, middles_of(groups.bounds) // 2 ** (step / _SIDES_PER_DOUBLING)])
     order = np.lexsort(keys.T)
     districts = np.zeros(len(groups), int)
     districts[order[1:]] = np.cumsum(np.diff(keys[order], axis=0).any(axis=1))

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...api.align import LARGEST_MAX_SHIFT, WALL_GAP, Buildings, Join, Shapes, Translate
+from ...api.bounds import reach_into
 from ...api.clusters import clusters
 from ...api.rows import Rows
 from ...api.statuses import SET_ASIDE
@@ -121,7 +122,7 @@ def _back_to_origin(
     # A footprint that starts off the imagery may have its roof on it.
     reach = LARGEST_MAX_SHIFT / imagery.ground.metres_per_unit(*imagery.extent.centre)
     within_reach = np.add(imagery.extent, np.concatenate([-reach, reach]))
-    rows = np.flatnonzero(has_area & buildings.reach_into(within_reach) & ~set_aside)
+    rows = np.flatnonzero(has_area & reach_into(buildings.bounds, within_reach) & ~set_aside)
     if reading.offsets[rows].any():
         to_ground, _ = imagery.ground.survey(buildings.middles[rows])
         shifts[rows] -= np.linalg.solve(to_ground, reading.offsets[rows, :, None])[..., 0]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...api.align import Buildings, Shapes, Translate
+from ...api.bounds import middles_of, reach_into
 from ...api.missing import NO_SHAPES, Role
 from ...api.rows import Rows
 from ...api.statuses import NO_STATUS, PLACED, REMOVED, SURE, Status
@@ -42,8 +43,7 @@ class KnownShapes(Rows):
 
     def within(self, area: Extent) -> KnownShapes:
         """Those whose bounds reach into it."""
-        overlaps = (self.bounds[:, 2:] > area[:2]) & (self.bounds[:, :2] < area[2:])
-        return self[np.flatnonzero(overlaps.all(axis=1))]
+        return self[np.flatnonzero(reach_into(self.bounds, area))]
 
     @property
     def footprint_bounds(self) -> NDArray[np.float64]:
@@ -52,8 +52,7 @@ class KnownShapes(Rows):
     @property
     def examples(self) -> NDArray[np.float64]:
         """The (n, 2) middles of the footprints that can be learnt from."""
-        bounds = self.bounds[self.roles == Role.ON_ROOF]
-        return (bounds[:, :2] + bounds[:, 2:]) / 2
+        return middles_of(self.bounds[self.roles == Role.ON_ROOF])
 
 
 def roles_of(reading: Reading) -> NDArray[np.uint8]:

@@ -16,6 +16,7 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 
 from ...api.align import LARGEST_MAX_SHIFT
+from ...api.bounds import middles_of, reach_into
 from ...api.files import staged
 from ...pipeline.align.options import Options
 from ...pipeline.align.run import no_features, no_overlap, no_polygons
@@ -51,7 +52,7 @@ def sort_and_cut(
     placeless = probed = False
     for footprints, bounds in sorting(layer, imagery, copy):
         placed = np.isfinite(bounds[:, 0])
-        samples.append(middles(bounds[placed & (generator.random(len(bounds)) < 1 / stride)]))
+        samples.append(middles_of(bounds[placed & (generator.random(len(bounds)) < 1 / stride)]))
         placeless |= not placed.all()
         kinds |= footprints.geometry_codes
         probed = probed or _probe(footprints, bounds, imagery, options, work)
@@ -72,7 +73,7 @@ def sorting(
             bounds = bounds_on(imagery, footprints)
             table = pa.table([*batch.columns, *bounds.T], _with_bounds(batch.schema))
             writer = writer or stack.enter_context(pa.parquet.ParquetWriter(draft, table.schema))
-            writer.write_table(table.take(_by_place(middles(bounds))), _ROW_GROUP)
+            writer.write_table(table.take(_by_place(middles_of(bounds))), _ROW_GROUP)
             yield footprints, bounds
         if writer is None:
             raise no_features(layer.name)
@@ -82,10 +83,6 @@ def cut_by_place(points: NDArray[np.float64], most: float, imagery: Imagery) -> 
     """Compact cores that tile the whole plane, each with at most `most` of these (n, 2) points."""
     scale = imagery.ground.metres_per_unit(*imagery.extent.centre)
     return list(_halves(_EVERYWHERE, points, most, scale))
-
-
-def middles(bounds: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (bounds[:, :2] + bounds[:, 2:]) / 2
 
 
 def bounds_on(imagery: Imagery, footprints: TableFootprints) -> NDArray[np.float64]:
@@ -118,7 +115,7 @@ def _probe(
     reach = imagery.extent.buffered(
         LARGEST_MAX_SHIFT / imagery.ground.metres_per_unit(*imagery.extent.centre)
     )
-    rows = np.flatnonzero(((bounds[:, 2:] > reach[:2]) & (bounds[:, :2] < reach[2:])).all(axis=1))
+    rows = np.flatnonzero(reach_into(bounds, reach))
     if not len(rows):
         return False
     some = footprints.table.take(rows[:: math.ceil(len(rows) / _PROBED_BUILDINGS)])

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet
 from numpy.typing import NDArray
 
+from ...api.bounds import middles_of
 from ...pipeline.align.options import Options
 from ...pipeline.align.scene import NEIGHBOURHOOD_METRES, Scene
 from ...pipeline.extent import Extent
@@ -16,7 +17,7 @@ from ...pipeline.imagery import Imagery
 from ...pipeline.work import Work
 from ..footprints import TableFootprints
 from ..vectors import ID, Layer
-from .cutting import BOUNDS, middles
+from .cutting import BOUNDS
 
 _USUAL_TERRACE = 100.0  # metres by which joined buildings may run past a cut at no extra cost
 
@@ -46,7 +47,7 @@ def read_part(
         if core is None or window is None:
             owned = np.arange(len(bounds))
             break
-        inside = holds(core, middles(bounds))
+        inside = holds(core, middles_of(bounds))
         owned = np.flatnonzero(inside[_first_of_group(group_of)])
         involved = np.isin(group_of, group_of[inside & (group_of >= 0)])
         if not involved.any():

@@ -20,13 +20,14 @@ from ...pipeline.align.summary import Summary, summarise
 from ...pipeline.extent import Extent
 from ...pipeline.work import Work
 from ..locations import split_layer_name
+from ..proposals import hand_on_dismissals
 from ..results import run_metadata
 from ..vectors import open_layer
 from .driving import absolute, check_result, deliver, do_parts, facts_of, folder_beside, running
 from .folder import file_stamps
 from .tasks import ClusterRun, Shared
 
-PART_SIZE = 50_000  # buildings, which take a worker about 1.5 GB
+PART_SIZE = 50_000  # buildings, which take a worker about 1 GB
 _SAMPLED_PARTS = 16  # that one shift for all is found on
 _SUMMARY_SAMPLE = 200_000  # buildings that the median shift is taken from
 
@@ -58,6 +59,7 @@ def align_on_cluster(
     work.stage("Writing", 0.95, 1)
     metadata = run_metadata(layer, run.imagery, options)
     deliver(folder, output, layer.crs, shared.geometry_type, layer.key_field, metadata)
+    hand_on_dismissals(layer, output)
     folder.remove()
     return summary
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...api.align import Solution, Unite
+from ...api.bounds import middles_of
 from ...api.offsets import ControlFit
 from ...api.statuses import OPEN, PLACED
 from ...pipeline.align.guidance import fit_controls
@@ -19,7 +20,7 @@ from ..footprints import TableFootprints, load_footprints
 from ..results import result_table
 from ..saving import save
 from ..vectors import Layer
-from .cutting import Cuts, bounds_on, middles, sort_and_cut
+from .cutting import Cuts, bounds_on, sort_and_cut
 from .folder import RunFolder
 from .part import Part, read_near, read_part
 from .worker import OneThread, Warnings, on_worker
@@ -55,7 +56,7 @@ class ClusterRun:
     def fit_controls(self) -> ControlFit:
         controls = load_footprints(self.control)
         with on_worker(self.imagery) as (imagery, work):
-            places = middles(bounds_on(imagery, controls))
+            places = middles_of(bounds_on(imagery, controls))
             near = read_near(self.layer, self.folder.sorted_copy, places, imagery)
             options = replace(self.options, keep_walls=False)
             scene = Scene(near.read(imagery.crs, work), imagery, options, work)

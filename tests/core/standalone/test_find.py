@@ -49,6 +49,13 @@ def test_each_roof_is_proposed_once_and_whole_but_not_the_dismissed(street, alon
     assert overlap([refused], found.geometry) == 0
 
 
+def test_a_new_result_of_align_inherits_the_dismissals(street, tmp_path):
+    footprints, imagery, refused, _ = street
+    roofpin.align_to_file(footprints, imagery, tmp_path / "aligned.gpkg")
+    inherited = ProposalFile.beside(tmp_path / "aligned.gpkg", "aligned").dismissed_shapes()
+    assert inherited == [refused.wkb]
+
+
 def test_dask_gives_the_same(street, alone, tmp_path, tmp_path_factory):
     output, roof_map = tmp_path / "proposed", tmp_path / "map.tif"
     with running_cluster(tmp_path_factory.mktemp("cluster")) as cluster:
