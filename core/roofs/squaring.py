@@ -26,6 +26,7 @@ _CIRCLE_SEGMENTS = 6  # to a quarter
 _FAITHFUL = 0.8  # the least IoU with the traced shape
 _PLAINLY_BUILT = 0.9  # the IoU from which right angles alone show that a thing is man-made
 _FREE_TOLERANCE = 0.04  # of the shape's side
+_SAME_AXIS = np.radians(3)
 _PARALLEL = np.sin(np.radians(12))
 
 
@@ -95,8 +96,10 @@ def _best_walls(ring: Points, fee: float) -> tuple[float, float, list[_Wall]]:
     # Four times a bearing is the same for all four sides of a rectangle.
     commonest = np.angle(np.exp(4j * np.arctan2(chords[:, 1], chords[:, 0])).sum()) / 4
     box = shapely.get_coordinates(shapely.oriented_envelope(shapely.multipoints(ring)))
+    boxed = np.arctan2(*(box[1] - box[0])[::-1])
+    is_same = abs(np.angle(np.exp(4j * (boxed - commonest)))) / 4 < _SAME_AXIS
     tried = []
-    for guess in (commonest, np.arctan2(*(box[1] - box[0])[::-1])):
+    for guess in [boxed] if is_same else [commonest, boxed]:
         axis = _refined_axis(_walls(ring, guess, fee)[1], guess)
         cost, walls = _walls(ring, axis, fee)
         tried.append((cost, axis, walls))

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import nn
 from torch.nn import functional
 
 from ..api.errors import InputError
@@ -14,6 +15,7 @@ from ..api.locate import Models, Segmenter
 from ..api.models import SAM2
 from ..engine.job import Job
 from ..tensors import to_tensor
+from .attention import HieraBlock
 from .memo import Memo, digest, file_stamp
 from .pictures import resize
 from .weights import load_pretrained, load_tensors
@@ -103,6 +105,9 @@ class Sam2:
         backbone = self._model.vision_encoder.backbone
         self._positions = backbone._get_pos_embed((_SAM_SIDE // _SAM2_STRIDE,) * 2)
         backbone._get_pos_embed = self._middle_positions
+        backbone.blocks = nn.ModuleList(map(HieraBlock, backbone.blocks))
+        # The neck would work out positions for every level, which only video has a use for.
+        self._model.vision_encoder.neck.position_encoding.forward = lambda *_, **__: torch.empty(0)
 
     def _middle_positions(self, cells: tuple[int, int]) -> torch.Tensor:
         first = _margin(cells[0] * _SAM2_STRIDE) // _SAM2_STRIDE

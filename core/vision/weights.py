@@ -12,7 +12,9 @@ from ..api.models import HubModel
 from ..engine.device import fast_dtype
 from ..engine.job import Job
 from ..hub import contents, download
+from .attention import attend_for_transformers
 
+_ATTENTION = "roofpin"
 _loading = threading.Lock()  # transformers changes torch's defaults while it builds a model
 
 
@@ -40,8 +42,8 @@ def load_pretrained(architecture: str, model: HubModel, chosen: str, job: Job) -
             raise refusal from error
     if report["missing_keys"]:
         raise refusal
-    if job.device.type == "cpu" and fast_dtype(job.device) is torch.bfloat16:
-        network.set_attn_implementation("eager")  # a third faster here than the fused kernel
+    transformers.AttentionInterface.register(_ATTENTION, attend_for_transformers)
+    network.set_attn_implementation(_ATTENTION)
     return network.eval().requires_grad_(False).to(job.device, fast_dtype(job.device))
 
 
