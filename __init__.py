@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .core.standalone.align import align, align_to_file
     from .core.standalone.find import find_missing, find_missing_to_file
     from .core.standalone.locate import locate, locate_to_file
-    from .core.standalone.place import place_photos
+    from .core.standalone.place import place_photos, place_photos_to_file
 
 __all__ = [
     "InputError",
@@ -26,6 +26,7 @@ __all__ = [
     "locate",
     "locate_to_file",
     "place_photos",
+    "place_photos_to_file",
 ]
 
 

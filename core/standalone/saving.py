@@ -5,7 +5,8 @@ from pathlib import Path
 import pyarrow as pa
 from pyproj import CRS
 
-from ..api.output.inputs import InputFile
+from ..api.output.inputs import InputFile, same_file, would_replace
+from ..api.output.layer_file import LayerFile
 from .history import fitted_to
 from .locations import public_name, split_layer_name
 from .output import check_output, write_layer
@@ -17,6 +18,13 @@ def check_destination(output: str | Path, *inputs: object) -> None:
     files = [InputFile(public_name(file), Path(file), table or None) for file, table in locations]
     path, layer = split_layer_name(output)
     check_output(Path(path), layer or None, files)
+
+
+def refuse_one_destination(first: str | Path, second: str | Path) -> None:
+    """Two layers of one GeoPackage are two destinations."""
+    one, other = (LayerFile(Path(p), name) for p, name in map(split_layer_name, (first, second)))
+    if same_file(one.path, other.path) and one.table.lower() == other.table.lower():
+        raise would_replace("the other output")
 
 
 def save(

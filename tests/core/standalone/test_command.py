@@ -94,6 +94,13 @@ def test_a_terminal_gets_a_progress_bar(sample, tmp_path):
         ("locate missing.jpg {imagery} out.gpkg --clicks 1,2", "missing.jpg"),
         ("locate missing.jpg {imagery} out.gpkg --clicks here", "x,y;x,y"),
         ("locate a.jpg {imagery} out.gpkg --clicks 1,2 --output-mask {imagery}", "would replace"),
+        ("placephotos missing {imagery} out.gpkg", "missing cannot be found"),
+        ("placephotos . {imagery} out.gpkg --output-links links.gpkg", "name a layer"),
+        ("placephotos . {imagery} {footprints} --footprints {footprints}", "would replace"),
+        (
+            "placephotos . {imagery} out.gpkg --footprints {footprints} --output-links OUT.gpkg",
+            "the other output",
+        ),
         ("evaluate missing report.html", "missing"),
     ],
 )

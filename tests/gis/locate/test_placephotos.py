@@ -1,7 +1,9 @@
 """Placing a folder of the synthetic town's photos, and placing one by matched points."""
 
 import shutil
+import subprocess
 
+import geopandas
 import numpy as np
 import pytest
 import shapely
@@ -14,6 +16,7 @@ from roofpin.core.api.placements import PlaceByPoints, PlacePhoto, SeeFootprints
 from roofpin.gis.engine import ENGINE
 from roofpin.gis.locate import placed
 from roofpin.scripts.locate_views import Shot, central_roof, render, write_photo
+from support.command import COMMAND
 from support.locate import Listener, cut_short, shape_of
 from support.processing import run
 
@@ -78,13 +81,21 @@ def test_a_folder_is_placed_past_a_bad_photo_and_an_interruption(
         )
 
     # The library reads the same pixels, so it can go on from the same cache.
-    options = {"footprints": scene.footprints, "id_field": "bid"}
+    cache = tmp_path / "profile" / "placements"
+    options = {"footprints": scene.footprints, "id_field": "bid", "cache": cache}
     with pytest.warns(UserWarning, match="2 cut.jpg"):
-        frames = roofpin.place_photos(
-            folder, scene.imagery, cache=tmp_path / "profile" / "placements", **options
-        )
+        frames = roofpin.place_photos(folder, scene.imagery, **options)
     assert frames[0]["rp_verdict"].tolist() == verdicts
     assert sorted(frames[1]["rp_px"]) == pytest.approx(sorted(one["rp_px"] for one in links))
+
+    both = tmp_path / "both.gpkg"
+    arguments = [folder, scene.imagery, both, "--output-links", f"{both}|layername=links"]
+    arguments += ["--footprints", scene.footprints, "--id-field", "bid", "--cache", cache]
+    done = subprocess.run([*COMMAND, "placephotos", *arguments], capture_output=True, text=True)
+    assert done.stdout.splitlines()[-1].startswith("Placed 2 of 4 photos"), done.stderr
+    for name, frame in zip(("both", "links"), frames):
+        written = geopandas.read_file(both, layer=name)
+        assert written.to_wkt().fillna("").equals(frame.to_wkt().fillna(""))
 
 
 def test_a_folder_without_photos_is_refused(scene, tmp_path):
