@@ -69,9 +69,7 @@ class Delivery:
 
     def run(self, feedback: QgsFeedback | None = None) -> Path:
         """Gives the project to open."""
-        work, home = engine_work(feedback), self._source.parent
-        with reading(self._source) as tables:
-            seen = dict.fromkeys(photo_of(row, home) for row in tables.rows(SIGHTINGS))
+        work = engine_work(feedback)
         names: dict[Path, str] = {}
         taken: set[str] = set()
 
@@ -84,14 +82,17 @@ class Delivery:
 
         with staged(self.folder) as draft:
             (draft / _PHOTOS).mkdir(parents=True)
+            copy = draft / self._source.name
+            _copy(self._source, copy, name_of)
+            with reading(copy) as tables:  # not the source, which the analyst may be adding to
+                wanted = {row[PHOTO] for row in tables.rows(SIGHTINGS)}
+            seen = [photo for photo, name in names.items() if name in wanted]
             for number, photo in enumerate(seen):
                 work.advance(number / len(seen))
                 if photo.is_file():
-                    shutil.copyfile(photo, draft / name_of(photo))
+                    shutil.copyfile(photo, draft / names[photo])
                 else:
                     self.missing.append(photo)
-            copy = draft / self._source.name
-            _copy(self._source, copy, name_of)
             self._write_project(copy)
             work.check()
         return self.folder / f"{self._source.stem}.qgz"

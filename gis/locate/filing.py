@@ -10,7 +10,8 @@ from qgis.core import QgsGeometry
 
 from ...core.api.fields import SOURCE_ID
 from .features import FIELD_NAMES
-from .sightings import new_key, sighting_values
+from .mask_files import MASK
+from .sightings import BY_HAND, RANK, new_key, place_in, sighting_values
 from .tables import KEY, OBJECTS, PHOTO, SIGHTINGS, TableRow, Tables, Values
 
 SAME_CLICK_PIXELS = 1.0
@@ -42,50 +43,64 @@ class Entry:
 def file_entry(tables: Tables, entry: Entry) -> tuple[Filing, int]:
     """Gives the object's feature id too. An object has one sighting in each photo."""
     objects, sightings = tables.rows(OBJECTS), tables.rows(SIGHTINGS)
-    target = max(objects, key=lambda row: _sameness(row, entry), default=None)
-    if target is not None and _sameness(target, entry) < _SAME_OBJECT_IOU:
-        target = None
+    known = max(objects, key=lambda row: _sameness(row, entry), default=None)
+    if known is not None and _sameness(known, entry) < _SAME_OBJECT_IOU:
+        known = None
     in_photo = [row for row in sightings if row[PHOTO] == entry.sighting[PHOTO]]
-    key = target[KEY] if target else None
-    earlier = [row for row in in_photo if row[KEY] == key or _is_same_click(row, entry)]
-    others = [row for row in sightings if row not in earlier]
-
-    for row in objects:
-        if row is target or all(one[KEY] != row[KEY] for one in earlier):
-            continue
-        # The earlier answer to this click was another object.
-        if remaining := next((one for one in others if one[KEY] == row[KEY]), None):
-            tables.update(OBJECTS, row.fid, sighting_values(remaining))
-        elif target is None:
-            target = row  # what the analyst noted is about the thing clicked, so it stays
-        else:
-            tables.update(OBJECTS, target.fid, _notes_to_keep(row, target))
-            tables.delete(OBJECTS, row.fid)
+    replaced = [
+        row for row in in_photo if (known and row[KEY] == known[KEY]) or _is_same_click(row, entry)
+    ]
+    staying = [row for row in sightings if row not in replaced]
+    mistaken = [
+        row for row in objects if row is not known and any(one[KEY] == row[KEY] for one in replaced)
+    ]
+    target = _withdraw(tables, mistaken, staying, known)
 
     outline = {
         **entry.sighting,
-        "rp_click": len(in_photo) - len(earlier) + 1,
-        "rp_rank": entry.rank,
+        "rp_click": len(in_photo) - len(replaced) + 1,
+        RANK: BY_HAND if entry.is_edited else entry.rank,
         "rp_verdict": "accepted",
+        MASK: None,
     }
+    source = {SOURCE_ID: entry.source_id}
     if target is None:
-        key, source = new_key(), {SOURCE_ID: entry.source_id}
+        key = new_key()
         fid = tables.insert(OBJECTS, {**outline, **source, KEY: key}, entry.shape)
     else:
-        is_same_object, key, fid = target[KEY] == key, target[KEY], target.fid
-        is_only_sighting = earlier and all(one[KEY] != key for one in others)
-        if entry.is_edited or is_only_sighting:
+        key, fid, is_moved = target[KEY], target.fid, target is not known
+        is_only_sighting = replaced and all(one[KEY] != key for one in staying)
+        if entry.is_edited or is_moved or (is_only_sighting and target[RANK] != BY_HAND):
             tables.update(OBJECTS, fid, outline, entry.shape)
-        if entry.source_id is not None or not is_same_object:
-            tables.update(OBJECTS, fid, {SOURCE_ID: entry.source_id})
+        if entry.source_id is not None or is_moved:
+            tables.update(OBJECTS, fid, source)
 
-    if not earlier:
-        tables.insert(SIGHTINGS, {**entry.sighting, KEY: key})
+    sighting = {**entry.sighting, **place_in(entry.shape), KEY: key}
+    if not replaced:
+        tables.insert(SIGHTINGS, sighting)
         return Filing.SEEN_AGAIN if target else Filing.NEW, fid
-    tables.update(SIGHTINGS, earlier[0].fid, {**entry.sighting, KEY: key})
-    for row in earlier[1:]:
+    tables.update(SIGHTINGS, replaced[0].fid, sighting)
+    for row in replaced[1:]:
         tables.delete(SIGHTINGS, row.fid)
     return Filing.REPLACED, fid
+
+
+def _withdraw(
+    tables: Tables, mistaken: list[TableRow], staying: list[TableRow], target: TableRow | None
+) -> TableRow | None:
+    """Take a click away from the objects that it was filed under. Gives the one to file it under.
+
+    What the analyst noted is about the thing clicked, so it follows an object's last sighting.
+    """
+    for row in mistaken:
+        if other := next((one for one in staying if one[KEY] == row[KEY]), None):
+            tables.update(OBJECTS, row.fid, sighting_values(other))
+        elif target is None:
+            target = row
+        else:
+            tables.update(OBJECTS, target.fid, _notes_to_keep(row, target))
+            tables.delete(OBJECTS, row.fid)
+    return target
 
 
 def _is_same_click(row: TableRow, entry: Entry) -> bool:

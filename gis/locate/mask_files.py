@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import zlib
 from pathlib import Path
 
@@ -26,6 +27,16 @@ from .tables import KEY, TableRow
 
 MASK = "rp_mask"
 COLOUR = (0, 229, 160, 70)
+_OUR_NAME = re.compile(r"/[0-9a-f]{12}_[0-9a-f]{8}\.tif$")  # format 1 named them after the photo
+
+
+def is_reshaped(row: TableRow) -> bool:
+    """Whether its outline was changed, with QGIS's tools, after its mask was drawn."""
+    return bool(_OUR_NAME.search(row[MASK] or "")) and not row[MASK].endswith(_ending(row))
+
+
+def _ending(row: TableRow) -> str:
+    return f"_{zlib.crc32(row.shape.asWkb().data()):08x}.tif"
 
 
 class MaskFiles:
@@ -38,7 +49,7 @@ class MaskFiles:
 
     def name_for(self, row: TableRow) -> str:
         """It changes with the outline, which is how an edit made at any time is noticed."""
-        return f"{self.folder.name}/{row[KEY][:12]}_{zlib.crc32(row.shape.asWkb().data()):08x}.tif"
+        return f"{self.folder.name}/{row[KEY][:12]}{_ending(row)}"
 
     def is_current(self, row: TableRow) -> bool:
         return row[MASK] == self.name_for(row) and (self._home / row[MASK]).is_file()

@@ -147,9 +147,11 @@ class Results:
                 tables.add_field(OBJECTS, name)
                 tables.offer(name, values)
 
-    def set_values(self, object_id: int, values: Values) -> None:
+    def set_values(self, receipt: Receipt, values: Values) -> None:
+        """Of the object just accepted. Undoing that puts back the values that it had."""
         with self._changing() as tables:
-            tables.update(OBJECTS, object_id, values)
+            tables.update(OBJECTS, receipt.object_id, values)
+        receipt.reversals.extend(tables.reversals)
 
     def follow_edits(self, imagery: Imagery | None = None) -> None:
         """Bring sightings, areas and masks into line with the objects as they are now."""

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import math
 import os
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from qgis.core import QgsProject
+from qgis.core import QgsGeometry, QgsPointXY, QgsProject
 
 from ...core.api.locate import Point
-from .tables import KEY, OBJECTS, PHOTO, SIGHTING_TYPES, SIGHTINGS, TableRow, Tables, Values
+from .mask_files import is_reshaped
+from .tables import KEY, OBJECTS, PHOTO, PLACE, SIGHTING_TYPES, SIGHTINGS, TableRow, Tables, Values
+
+RANK, BY_HAND = "rp_rank", 0  # an outline that the analyst has worked on is none of the candidates
 
 
 @dataclass(frozen=True)
@@ -66,21 +70,43 @@ def read_sightings(tables: Tables, folder: Path, project: QgsProject) -> list[St
 
 
 def reconcile(tables: Tables, folder: Path, project: QgsProject) -> None:
-    """Give each object a key and its first sighting, and drop the sightings of deleted objects.
+    """Catch up with what QGIS's tools did: splits, merges, pasted, reshaped and deleted objects.
 
-    This is also the migration from format 1, in which no object has either.
+    This is also the migration from format 1, in which no object has a key or a sighting.
     """
     objects = tables.rows(OBJECTS)
     keys = {row[KEY] for row in objects}
-    for row in tables.rows(SIGHTINGS):
-        if row[KEY] not in keys:
-            tables.delete(SIGHTINGS, row.fid)
+    orphans = [row for row in tables.rows(SIGHTINGS) if not row[KEY] or row[KEY] not in keys]
+    redrawn = {row.fid for row in objects if is_reshaped(row)}
+    for fid in redrawn:
+        tables.update(OBJECTS, fid, {RANK: BY_HAND})
     for row in _unlinked(objects):
         linked = {KEY: new_key()}
         if row[PHOTO]:
             linked[PHOTO] = stored_path(_own_photo(row, folder, project), folder)
-            tables.insert(SIGHTINGS, {**sighting_values(row), **linked})
+            tables.insert(SIGHTINGS, {**sighting_values(row), **place_in(row.shape), **linked})
         tables.update(OBJECTS, row.fid, linked)
+        redrawn.add(row.fid)
+    if orphans:
+        _hand_over(tables, orphans, [row for row in tables.rows(OBJECTS) if row.fid in redrawn])
+
+
+def _hand_over(tables: Tables, orphans: list[TableRow], heirs: list[TableRow]) -> None:
+    """Each goes to the outline that has just taken its object's place, as in a merge, or away."""
+    seen = {(row[KEY], row[PHOTO]) for row in tables.rows(SIGHTINGS)}
+    for orphan in orphans:
+        place = QgsPointXY(*(orphan[name] or math.nan for name in PLACE))
+        heir = next((row for row in heirs if row.shape.contains(place)), None)
+        if heir is None or (heir[KEY], orphan[PHOTO]) in seen:
+            tables.delete(SIGHTINGS, orphan.fid)
+        else:
+            tables.update(SIGHTINGS, orphan.fid, {KEY: heir[KEY]})
+            seen.add((heir[KEY], orphan[PHOTO]))
+
+
+def place_in(shape: QgsGeometry) -> Values:
+    inside = shape.pointOnSurface()
+    return {} if inside.isEmpty() else dict(zip(PLACE, inside.asPoint()))
 
 
 def new_key() -> str:

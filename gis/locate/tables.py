@@ -34,9 +34,10 @@ SIGHTING_TYPES = {
     "rp_method": ogr.OFTString,
     "rp_score": ogr.OFTReal,
 }
+PLACE = "rp_x", "rp_y"  # of a sighting: a point in its object, by which a merged one is found
 _ADDED_IN_2 = {
     OBJECTS: {KEY: ogr.OFTString},
-    SIGHTINGS: {KEY: ogr.OFTString, **SIGHTING_TYPES},
+    SIGHTINGS: {KEY: ogr.OFTString, **SIGHTING_TYPES, **dict.fromkeys(PLACE, ogr.OFTReal)},
     EMPTY_PHOTOS: {PHOTO: ogr.OFTString},
 }
 _VERSION_ITEM, _CHOICES_ITEM = "ROOFPIN_LOCATED_VERSION", "ROOFPIN_CHOICES"

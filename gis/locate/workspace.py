@@ -82,6 +82,14 @@ class Workspace:
             photo = replace(photo, camera=replace(camera, error=_CLICKED_POSE_ERROR))
         return photo
 
+    def corrected_photos(self) -> set[Path]:
+        """Those that the analyst has said are not where their tags would have them placed."""
+        return {
+            photo
+            for photo, own in self.corrections.items()
+            if own.pose or own.area or own.view == View.GROUND.value
+        }
+
     def set_view(self, photo: PhotoInfo, view: View) -> None:
         self.corrections[Path(photo.path)].view = self.views[_camera_key(photo)] = view.value
 

@@ -16,7 +16,7 @@ _COLUMNS = 5
 class ClassBar(QWidget):
     """It asks about each such field in turn, and stays at the last, for mending a slip."""
 
-    chosen = pyqtSignal(int, str, object)  # the object's feature id, the field and the value
+    chosen = pyqtSignal(str, object)  # the field and the value
 
     def __init__(self) -> None:
         super().__init__()
@@ -73,4 +73,4 @@ class ClassBar(QWidget):
         if len(self._questions) > 1:
             del self._questions[0]
             self._show()
-        self.chosen.emit(self.object_id, name, list(choices.values())[index])
+        self.chosen.emit(name, list(choices.values())[index])

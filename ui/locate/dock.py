@@ -64,6 +64,7 @@ class LocateDock(Dock):
 
     def _connect(self) -> None:
         search, picker = self.search, self.picker
+        self.layers.changed.connect(self._notice_other_layers)
         self.view.dropped.connect(self.open)
         self.view.clicked.connect(self._click)
         self.browser.asked.connect(self.open)
@@ -125,6 +126,8 @@ class LocateDock(Dock):
         def show(album: Album) -> None:
             sources = [path.resolve() for path in paths]
             was_placed = self.workspace.is_placed and sources == self.workspace.sources
+            if sources != self.workspace.sources:
+                QgsProject.instance().setDirty()
             self.workspace.sources, self.workspace.is_placed = sources, was_placed
             self.browser.show_album(album, self.results.done, start)
             self.placing.take_album()
@@ -145,6 +148,11 @@ class LocateDock(Dock):
             self.tell(lost, Qgis.MessageLevel.Warning)
         if workspace.sources:
             self.open(workspace.sources, workspace.photo)
+
+    def _notice_other_layers(self) -> None:
+        """So that QGIS asks before it closes a project that would forget them."""
+        if self.search.photo is not None:
+            QgsProject.instance().setDirty()
 
     def _remember(self, *_: object) -> None:
         self.layers.note_in(self.workspace)
@@ -196,6 +204,8 @@ class LocateDock(Dock):
 
     def _answer_click(self, click: Point, without_register: bool = False) -> None:
         search, placement = self.search, self.placing.placement
+        if search.take_up(click):
+            return
         place = None if placement is None else placement.place_of(click)
         if place and not without_register and search.pick_footprint(click, place):
             return
@@ -225,7 +235,7 @@ class LocateDock(Dock):
         self.status.setStyleSheet(_DOUBT_STYLE if is_doubtful else "")
 
     def _draw(self) -> None:
-        self.view.mark(self.search.click)
+        self.view.mark(self.search.click, self.search.unfinished_clicks)
         self.view.draw(self.placing.drawing())
         self._say()
 

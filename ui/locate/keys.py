@@ -14,6 +14,8 @@ from .class_bar import KEYS
 if TYPE_CHECKING:
     from .dock import LocateDock
 
+_REPEATING = ("N", "P")  # U, held down, would take back the whole sitting
+
 
 def add_keys(dock: LocateDock) -> list[QShortcut]:
     """They work on the photo, and on the map while one of the dock's tools is in use there.
@@ -46,6 +48,7 @@ def add_keys(dock: LocateDock) -> list[QShortcut]:
         for widget in (dock.view, dock.iface.mapCanvas()):
             shortcut = QShortcut(QKeySequence(key), widget)
             shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
+            shortcut.setAutoRepeat(key in _REPEATING)
             shortcut.activated.connect(action)
         shortcut.setEnabled(False)
         for button in (picker.edit, picker.footprint, picker.again, points):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ class PhotoView(QGraphicsView):
         self._picture.setTransformationMode(Qt.TransformationMode.SmoothTransformation)
         self._mark: Point | None = None
         self.accepted: list[Point] = []
+        self.unfinished: list[Point] = []
         self.drawing = PhotoDrawing()
         self.hint = ""  # shown in place of a photo
         self._pressed_at = self._dragged_to = QPoint()
@@ -58,8 +60,8 @@ class PhotoView(QGraphicsView):
         self.setSceneRect(0, 0, width, height)
         self._fit()
 
-    def mark(self, click: Point | None) -> None:
-        self._mark = click
+    def mark(self, click: Point | None, unfinished: Sequence[Point] = ()) -> None:
+        self._mark, self.unfinished = click, list(unfinished)
         self.viewport().update()
 
     def show_accepted(self, clicks: list[Point]) -> None:
@@ -87,6 +89,8 @@ class PhotoView(QGraphicsView):
         self.drawing.paint(painter, self._on_screen)
         for click in self.accepted:
             self._draw_dot(painter, click, "#00e5a0")
+        for click in self.unfinished:
+            self._draw_dot(painter, click, "#ffb000")
         if self._mark:
             self._draw_dot(painter, self._mark, "#ff2d55")
 
@@ -127,12 +131,13 @@ class PhotoView(QGraphicsView):
         place = self.mapToScene(event.pos())
         on_photo = self._picture.sceneBoundingRect().contains(place)
         if event.button() == Qt.MouseButton.LeftButton and on_photo and not self._dragging:
-            click = self._accepted_at(event.pos()) or (place.x() - 0.5, place.y() - 0.5)
+            click = self._dot_at(event.pos()) or (place.x() - 0.5, place.y() - 0.5)
             self.clicked.emit(click, bool(event.modifiers() & Qt.KeyboardModifier.ShiftModifier))
 
-    def _accepted_at(self, position: QPoint) -> Point | None:
-        """A click on the mark of an accepted one is that same click."""
-        gaps = {c: QLineF(self._on_screen(c), QPointF(position)).length() for c in self.accepted}
+    def _dot_at(self, position: QPoint) -> Point | None:
+        """A click on the dot of an accepted or unfinished one is that same click."""
+        dots = (*self.accepted, *self.unfinished)
+        gaps = {c: QLineF(self._on_screen(c), QPointF(position)).length() for c in dots}
         return min((c for c in gaps if gaps[c] <= _DOT), key=gaps.__getitem__, default=None)
 
     def dragEnterEvent(self, event: Any) -> None:

@@ -181,14 +181,14 @@ class PlacingBar(QWidget):
         except RoofPinError as error:
             self._dock.show_error(error)
             return
-        survey = survey_of(imagery, area)
+        survey, corrected = survey_of(imagery, area), self._workspace.corrected_photos()
 
         def place(feedback: QgsFeedback) -> list[PlacedPhoto]:
             placed = []
             for photo in survey.place(photos, engine_work(feedback)):
                 placed.append(photo)
-                if photo.placing.placement is not None:  # of use at once, and after Cancel
-                    placements.setdefault(photo.path, photo.placing.placement)
+                if photo.placing.placement is not None and photo.path not in corrected:
+                    placements.setdefault(photo.path, photo.placing.placement)  # of use at once
             return placed
 
         def report(placed: list[PlacedPhoto]) -> None:

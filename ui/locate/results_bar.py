@@ -10,7 +10,7 @@ from qgis.core import Qgis, QgsProject, QgsVectorLayer
 from qgis.PyQt.QtCore import QTimer, pyqtSignal
 from qgis.PyQt.QtWidgets import QFileDialog, QPushButton, QVBoxLayout, QWidget
 
-from ...core.api.errors import InputError, RoofPinError
+from ...core.api.errors import InputError, OutputError, RoofPinError
 from ...core.api.locate import Point
 from ...gis.locate import forms
 from ...gis.locate.delivery import Delivery, bring_along, unused
@@ -125,9 +125,16 @@ class ResultsBar(QWidget):
         # The form closes if it is let go of.
         self.form = self._dock.iface.getFeatureForm(layer, layer.getFeature(object_id))
         if we_started:
-            self.form.finished.connect(lambda _: layer.commitChanges())
+            self.form.finished.connect(lambda _: self._commit(layer))
         self.form.resize(*_FORM_SIZE)
         self.form.open()
+
+    def _commit(self, layer: QgsVectorLayer) -> None:
+        if layer.isEditable() and not layer.commitChanges():
+            cause = " ".join(" ".join(layer.commitErrors()).split())
+            self._dock.show_error(
+                OutputError(f"The form was not saved ({cause}); save {layer.name()}'s edits again.")
+            )
 
     def export_to(self, folder: Path) -> None:
         def announce(project: Path) -> None:
@@ -199,6 +206,7 @@ class ResultsBar(QWidget):
 
     def _undo(self) -> None:
         with self._changing() as layers:
+            layers.refuse_unsaved_edits()  # they may be to the very object that goes
             receipt, photo = self._receipts[-1]
             layers.results.undo(receipt)
             self._receipts.pop()
@@ -206,9 +214,10 @@ class ResultsBar(QWidget):
             self._catch_up(layers)
             self.said.emit(f"Took back what was last accepted, in {photo.name}.")
 
-    def _set_value(self, object_id: int, name: str, value: object) -> None:
+    def _set_value(self, name: str, value: object) -> None:
         with self._changing() as layers:
-            layers.results.set_values(object_id, {name: value})
+            receipt, _ = self._receipts[-1]
+            layers.results.set_values(receipt, {name: value})
             layers.reload()
             is_last = self.classes.field == name
             advice = _GO_ON if is_last else self._next
@@ -251,6 +260,7 @@ class ResultsBar(QWidget):
             moved = bring_along(layers, Path(project.homePath()).resolve())
             self._catch_up(ResultLayers(moved))
             self._receipts = []  # they name photos from the old folder
+            self.classes.dismiss()
             project.setDirty()
             self.said.emit(f"The results are now in {_short(moved.path)}. Save the project.")
 

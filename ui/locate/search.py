@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import Callable
@@ -48,8 +49,8 @@ class PhotoInHand(QObject):
         self.problem = ""  # why there is no finder
         self._upcoming: Path | None = None
         self._ahead: tuple[Path, Task] | None = None
-        # What was not accepted, by photo. Outlines are in the CRS of the imagery they were made on.
-        self._unfinished: dict[tuple[str, str], Offer] = {}
+        # Edits that were not accepted, by photo and by the CRS that they are in, and then by click.
+        self._unfinished: dict[tuple[str, str], dict[Point, Offer]] = defaultdict(dict)
         for options in (self.layers, self.models, self.area_bar):
             options.changed.connect(self.restart)
 
@@ -79,8 +80,7 @@ class PhotoInHand(QObject):
         self.waiting.stop_preparing()
         if self.finder is not None:
             self.waiting.stop()
-            if (offer := self.picker.offer) is not None and offer.is_edited:
-                self._unfinished[_key(self.finder)] = offer
+            self._set_aside()
         self.finder, self.problem = None, ""
         self.picker.show_offer(None)
         try:
@@ -97,10 +97,30 @@ class PhotoInHand(QObject):
         if (download := finder.download) and download.is_large:
             self._dock.tell(download.notice(imagery.name))
         self.waiting.prepare(lambda f: finder.prepare(engine_work(f)), self._prepare_next)
-        if (offer := self._unfinished.get(_key(finder))) is not None:
-            _tie_to_register(offer, finder)
-            del self._unfinished[_key(finder)]
-            self._show(offer)
+        if self.unfinished_clicks:
+            self.take_up(self.click or self.unfinished_clicks[-1])
+
+    @property
+    def unfinished_clicks(self) -> list[Point]:
+        """Those in this photo whose edited outlines were left for another."""
+        return list(self._unfinished[_key(self.finder)]) if self.finder else []
+
+    def take_up(self, click: Point) -> bool:
+        """Offer again what was edited for this click, if anything."""
+        if self.finder is None:
+            return False
+        self._set_aside()
+        unfinished = self._unfinished[_key(self.finder)]
+        if click not in unfinished:
+            return False
+        self.waiting.stop()
+        _tie_to_register(unfinished[click], self.finder)
+        self._show(unfinished.pop(click))
+        return True
+
+    def _set_aside(self) -> None:
+        if self.finder and (offer := self.picker.offer) is not None and offer.is_edited:
+            self._unfinished[_key(self.finder)][offer.click] = offer
 
     def _prepare_next(self, _: None) -> None:
         path, workspace = self._upcoming, self._workspace

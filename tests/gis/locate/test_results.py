@@ -70,7 +70,7 @@ class Desk:
 
     def classify(self, receipt, value):
         self.results.define_fields({"damage": ["none", "minor", "destroyed"]})
-        self.results.set_values(receipt.object_id, {"damage": value})
+        self.results.set_values(receipt, {"damage": value})
 
 
 @pytest.fixture
@@ -178,6 +178,54 @@ def test_area_mask_and_sightings_follow_edits_and_deletions(desk):
     desk.results.follow_edits()
     desk.layers.show()
     assert not any(layer.customProperty(IS_MASK) for layer in desk.project.mapLayers().values())
+
+
+def test_accepting_again_keeps_an_outline_that_was_reshaped_with_the_tools_of_qgis(desk):
+    receipt, larger = desk.accept(0), desk.roof(0).buffer(0.7)
+    desk.accept(0, grown=0.1)
+    assert desk.rows()[0]["rp_rank"] == 1
+    with edit(layer := desk.layers.objects):
+        layer.changeGeometry(receipt.object_id, QgsGeometry.fromWkt(larger.wkt))
+    desk.results.follow_edits()
+    assert desk.accept(0).filing is Filing.REPLACED
+    (row,) = desk.rows()
+    assert (row["rp_rank"], row["rp_area_m2"]) == (0, pytest.approx(larger.area, rel=0.01))
+
+
+def test_undo_puts_back_the_class_that_a_known_object_had(desk):
+    desk.classify(desk.accept(0), "destroyed")
+    desk.classify(again := desk.accept(0, "b ü.jpg"), "minor")
+    desk.results.undo(again)
+    assert [row["damage"] for row in desk.rows()] == ["destroyed"]
+
+
+def test_merged_objects_keep_the_photos_of_both(desk):
+    kept, merged = desk.accept(0), desk.accept(1, "b ü.jpg")
+    desk.accept(1, "a.jpg")
+    with edit(layer := desk.layers.objects):
+        layer.changeGeometry(kept.object_id, QgsGeometry.fromWkt((desk.roof(0) | desk.roof(1)).wkt))
+        layer.deleteFeature(merged.object_id)
+    desk.results.follow_edits()
+    seen = [(one.object_id, one.photo.name) for one in desk.results.sightings()]
+    assert seen == [(kept.object_id, "a.jpg"), (kept.object_id, "b ü.jpg")]
+
+
+def test_a_deleted_objects_photos_do_not_pass_to_one_that_always_lay_around_it(desk):
+    desk.accept(0, grown=20)
+    inner = desk.accept(0, "b ü.jpg")
+    with edit(layer := desk.layers.objects):
+        layer.deleteFeature(inner.object_id)
+    desk.results.follow_edits()
+    assert [one.photo.name for one in desk.results.sightings()] == ["a.jpg"]
+
+
+def test_sightings_outlive_the_deletion_of_the_key_field(desk):
+    desk.accept(0)
+    desk.accept(0, "b ü.jpg")
+    with edit(layer := desk.layers.objects):
+        layer.deleteAttribute(layer.fields().lookupField("rp_object"))
+    desk.results.follow_edits()
+    assert sorted(one.photo.name for one in desk.results.sightings()) == ["a.jpg", "b ü.jpg"]
 
 
 def test_a_pasted_copy_becomes_an_object_of_its_own(desk):
