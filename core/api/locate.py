@@ -9,6 +9,7 @@ from __future__ import annotations
 import enum
 import math
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Optional
 
 import numpy as np
@@ -26,6 +27,10 @@ LONGEST_SEARCH_METRES = 4000
 PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".heic", ".heif")
 TROGEO_RESOLUTION = 0.5
 TROGEO_TILE_METRES = 512
+
+
+def is_photo(file: Path) -> bool:
+    return file.suffix.lower() in PHOTO_SUFFIXES and not file.name.startswith(".")
 
 
 class View(enum.Enum):

@@ -83,12 +83,18 @@ def _glimpses(placement: Placement, footprints: NDArray[np.object_]) -> list[Gli
         share, filled = parts[index].area / footprints[index].area, seen.area / size.prod()
         if max(share, filled) < _LEAST_SHARE:
             continue
-        point = seen.centroid if seen.contains(seen.centroid) else seen.point_on_surface()
-        off_middle = np.hypot(*(np.array(point.coords[0]) - size / 2)) / np.hypot(*size)
+        x, y = project(to_photo, _middle(parts[index])).tolist()
+        off_middle = np.hypot(*((x, y) - size / 2)) / np.hypot(*size)
         quality = float(share**2 * np.sqrt(filled) * (1 - off_middle))
         rings = [shapely.get_coordinates(r) for r in shapely.get_rings(shapely.get_parts(seen))]
-        glimpses.append(Glimpse(int(index), rings, point.coords[0], quality))
+        glimpses.append(Glimpse(int(index), rings, (x, y), quality))
     return glimpses
+
+
+def _middle(shape: shapely.Geometry) -> NDArray[np.float64]:
+    """Taken on the ground: in an oblique photo a shape's near side outweighs its far one."""
+    point = shape.centroid if shape.contains(shape.centroid) else shape.point_on_surface()
+    return shapely.get_coordinates(point)[0]
 
 
 HANDLERS = {PlaceByPoints: place_by_points, SeeFootprints: see_footprints}

@@ -49,7 +49,7 @@ def place_from_the_air(
     look = 1.0 if search.is_view_known else aerial_look(features, overhead, job)
     if look > worth_trying:
         poses = _placings.get(
-            (features, overhead, aerial.camera, search.station),
+            (search.photo, features, overhead, aerial.camera, search.station),
             lambda: place_photo(search, aerial.camera, features, overhead, job),
         )
         if look > rather_aerial or evidence(poses) >= CONFIDENT:

@@ -1,54 +1,64 @@
-"""Photos that were placed, as guides for others from the same folder.
+"""The photos before and after one in its folder, as guides to its place.
 
-Two photos of one flight match each other far more easily than either matches the imagery. A pose
-that comes this way is only a suggestion: it is checked against the imagery like any other.
+Two photos of one flight match each other far more easily than either matches the imagery. The
+guides are chosen by name, so a photo's result does not depend on which were opened before it.
 """
 
-import collections
+import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..api.errors import InputError
+from ..api.locate import Camera, Point, View, is_photo
 from ..imagery import GroundImage
-from ..vision.pictures import scaling, translation
 from .keypoints import Keypoints
-from .poses import Pose
+from .leads import bearing_in
+from .photos import Photo, decode_photo
 
-_REMEMBERED = 4
-_ROUGH_SCORE = 5.0  # what a good pose scores in the search, for which keypoints stand in
+_METRES_PER_DEGREE = 111_200.0
 
 
 @dataclass(frozen=True)
-class _Placed:
-    path: Path
-    rgb: NDArray[np.uint8]
-    to_crs: NDArray[np.float64]  # (3, 3)
+class Neighbour:
+    """`from_ours` is the (3, 3) homography from the photo in hand to this one's `rgb`."""
+
+    photo: Photo
+    from_ours: NDArray[np.float64]
+
+    def station(self, ours: Camera, station: Point | None, image: GroundImage) -> Point | None:
+        """Where it was taken, in the imagery's CRS, given that `ours` stood at `station`."""
+        theirs = self.photo.camera.position
+        if station is None or ours.position is None or theirs is None:
+            return None
+        east, north = np.subtract(theirs, ours.position) * _METRES_PER_DEGREE
+        metres = east * np.cos(np.radians(theirs[1])), north
+        pixels = image.to_pixels(np.array(station)) + metres @ bearing_in(image, np.array([90, 0]))
+        x, y = image.to_crs(pixels).tolist()
+        return x, y
 
 
-_placed: collections.deque[_Placed] = collections.deque(maxlen=_REMEMBERED)
+def overlapping_neighbours(path: Path, rgb: NDArray[np.uint8]) -> Iterator[Neighbour]:
+    """Those of the two that are from the air, and show some of the same ground as `rgb`."""
+    ours = None
+    for beside in _beside(path):
+        try:
+            photo = decode_photo(str(beside))
+        except InputError:  # it is told when that photo is opened
+            continue
+        if photo.camera.sweep or (photo.is_view_known and photo.view is View.GROUND):
+            continue
+        ours = ours or Keypoints(rgb)
+        if (matrix := ours.onto(Keypoints(photo.rgb))) is not None:
+            yield Neighbour(photo, matrix)
 
 
-def remember(path: str, rgb: NDArray[np.uint8], pose: Pose, image: GroundImage) -> None:
-    _placed.appendleft(_Placed(Path(path), rgb, _to_crs(image) @ pose.matrix))
-
-
-def suggested_poses(path: str, rgb: NDArray[np.uint8], image: GroundImage) -> list[Pose]:
-    guides = [
-        one
-        for one in list(_placed)
-        if one.path.parent == Path(path).parent and one.path != Path(path)
-    ]
-    if not guides:
-        return []
-    ours, to_pixels = Keypoints(rgb), np.linalg.inv(_to_crs(image))
-    return [
-        Pose(to_pixels @ guide.to_crs @ to_guide, np.array(rgb.shape[1::-1]), _ROUGH_SCORE)
-        for guide in guides
-        if (to_guide := ours.onto(Keypoints(guide.rgb))) is not None
-    ]
-
-
-def _to_crs(image: GroundImage) -> NDArray[np.float64]:
-    return translation(*image.origin) @ scaling(*image.step)
+def _beside(path: Path) -> list[Path]:
+    with contextlib.suppress(OSError):  # a folder need not let itself be listed
+        photos = sorted(filter(is_photo, path.parent.iterdir()))
+        before, after = ([p for p in photos if p < path], [p for p in photos if p > path])
+        return before[-1:] + after[:1]
+    return []

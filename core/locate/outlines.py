@@ -49,6 +49,8 @@ def draw_outlines(
         score = place[0][0].score
         proposals = _proposals(place, tracer, not kept) if has_room(score) else []
         for proposal in proposals:
+            if kept and proposal.is_backdrop:
+                continue
             if has_room(score) and all(iou(proposal.shape, k.proposal.shape) < _SAME for k in kept):
                 kept.append(_Choice(proposal, score, proposals))
                 kept.sort(key=lambda choice: -choice.score)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 from ..api.locate import Camera, PhotoSearch, Point
 from ..engine.job import Job
 from ..imagery import GroundImage
-from . import neighbours
+from ..vision.memo import Memo, digest
 from .features import Overhead
 from .leads import bearing_in
+from .neighbours import overlapping_neighbours
 from .pose_search import Hints, PhotoFeatures, search_poses
 from .poses import USUAL_FOCAL, Lens, Pose
 from .registration import CONFIDENT, Registrar
@@ -19,6 +21,7 @@ from .registration import CONFIDENT, Registrar
 _ROUGH_POSES = 8
 _CERTAIN = 1.25 * CONFIDENT  # evidence that ends the search
 _CLEARLY_BETTER = 1.2  # what a later, less informed attempt must be
+_GUIDED_SCORE = 5.0  # what a good pose scores in the search, for which keypoints stand in
 _HEADING_ERRORS = np.arange(-37.5, 40, 15)
 _POSITION_ERROR_METRES = 15.0
 _STEEPEST_TILT = 75.0
@@ -31,30 +34,47 @@ _ROLLS_BY_TILT = {
     62: [-20, -10, 0, 10, 20],
     70: [-20, -10, 0, 10, 20],
 }
+_placed_alone = Memo(4)  # a photo and its neighbours
 
 
 def place_photo(
     search: PhotoSearch, camera: Camera, photo: PhotoFeatures, overhead: Overhead, job: Job
 ) -> list[Pose]:
     """The ways in which the photo may lie on the imagery, best first, scored by their evidence."""
-    image = overhead.image
-
-    def rough_poses() -> Iterator[list[Pose]]:
-        for hints in _attempts(camera, search.station, photo.size, image):
-            yield search_poses(photo, overhead, hints, _ROUGH_POSES, job)
-        if evidence(best) < CONFIDENT:
-            yield neighbours.suggested_poses(search.photo, photo.rgb, image)
-
-    registrar = Registrar(photo, overhead)
-    best: list[Pose] = []
-    for rough in rough_poses():
-        poses = registrar.sharpened(rough, job)
-        if evidence(poses) > _CLEARLY_BETTER * evidence(best):
-            best = poses
-        if evidence(best) >= _CERTAIN:
-            neighbours.remember(search.photo, photo.rgb, best[0], image)
+    best = _on_its_own(photo, camera, search.station, overhead, job)
+    if evidence(best) >= CONFIDENT:
+        return best
+    for neighbour in overlapping_neighbours(Path(search.photo), photo.rgb):
+        station = neighbour.station(camera, search.station, overhead.image)
+        features = PhotoFeatures(neighbour.photo.rgb, overhead.encoder)
+        theirs = _on_its_own(features, neighbour.photo.camera, station, overhead, job)
+        if evidence(theirs) >= _CERTAIN:
+            # It is only a suggestion, which is checked against the imagery like any other.
+            suggested = Pose(theirs[0].matrix @ neighbour.from_ours, photo.size, _GUIDED_SCORE)
+            best = _better(best, Registrar(photo, overhead).sharpened([suggested], job))
+        if evidence(best) >= CONFIDENT:
             break
     return best
+
+
+def _on_its_own(
+    photo: PhotoFeatures, camera: Camera, station: Point | None, overhead: Overhead, job: Job
+) -> list[Pose]:
+    def place() -> list[Pose]:
+        registrar = Registrar(photo, overhead)
+        best: list[Pose] = []
+        for hints in _attempts(camera, station, photo.size, overhead.image):
+            rough = search_poses(photo, overhead, hints, _ROUGH_POSES, job)
+            best = _better(best, registrar.sharpened(rough, job))
+            if evidence(best) >= _CERTAIN:
+                break
+        return best
+
+    return _placed_alone.get((digest(photo.rgb), camera, station, overhead), place)
+
+
+def _better(earlier: list[Pose], later: list[Pose]) -> list[Pose]:
+    return later if evidence(later) > _CLEARLY_BETTER * evidence(earlier) else earlier
 
 
 def evidence(poses: list[Pose]) -> float:

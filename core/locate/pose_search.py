@@ -199,16 +199,21 @@ class _LevelSearch:
 
     def anywhere(self, job: Job) -> list[Pose]:
         best = torch.full(self._shape, -torch.inf, device=self._features.device)
-        winners, energy = torch.zeros_like(best, dtype=torch.long), 0.0
+        winners = torch.zeros_like(best, dtype=torch.long)
+        total, energy = torch.zeros_like(best), 0.0
         matrices: list[NDArray[np.float64]] = []
         for trials in self._trials(job):
             scores = trials.maps.sum(trials.cells, trials.offsets, self._shape)
             top, which = scores.max(dim=0)
             winners = torch.where(top > best, which + len(matrices), winners)
             best = torch.maximum(best, top)
+            total += scores.sum(dim=0)
             energy += float(scores.square().mean()) * len(scores)
             matrices += list(trials.matrices)
-        deviations = best.cpu().numpy() / max(np.sqrt(energy / len(matrices)), 1e-6)
+        # Ground that merely resembles the photo as a whole scores well in every pose.
+        usual = total / len(matrices)
+        variance = energy / len(matrices) - float(usual.square().mean())
+        deviations = (best - usual).cpu().numpy() / np.sqrt(max(variance, 1e-12))
         return [
             self._pose(matrices[int(winners[y, x])], np.array([x, y]), deviations[y, x])
             for x, y in peaks(deviations, _PEAKS)

@@ -20,6 +20,7 @@ _SIDE, _CELLS = 256, 14  # of a lead's closeup, in pixels and in cells of featur
 _BOX_SIDE, _QUICK_SIDE = 384, 192
 _PROMPTED = 0.7  # SAM is too sure of any mask that it was given a box for
 _SAME_BOX = 0.8
+_WHOLE_WINDOW = 0.85  # of its side, both across and down
 _WHOLENESS = 0.8  # the merit of lying evenly around a plausible part
 _OFF_CENTRE = 0.25  # of the whole's side: how far from its middle a part counts for nothing
 _LARGEST_USUAL_M2 = 20_000.0  # a stadium; being larger still is no merit
@@ -82,6 +83,12 @@ class Proposal:
     def shape(self) -> shapely.Polygon:
         """As sketched, in the imagery's CRS."""
         return shapely.transform(self.sketch.shape, self.window.to_crs)
+
+    @property
+    def is_backdrop(self) -> bool:
+        """Whether it is all the ground in the window, which SAM readily offers, and no object."""
+        spans = np.ptp(np.reshape(self.sketch.shape.bounds, (2, 2)), axis=0)
+        return not self.is_stand_in and bool(spans.min() > _WHOLE_WINDOW * len(self.window.valid))
 
     def outline(self) -> shapely.Polygon:
         """The same, as a cartographer would draw it."""

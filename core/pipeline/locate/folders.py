@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...api.errors import InputError
-from ...api.locate import PHOTO_SUFFIXES
+from ...api.locate import is_photo
 from ..work import Work
 
 MOST_PHOTOS = 20_000
@@ -21,7 +21,7 @@ def find_photos(paths: Sequence[Path], work: Work) -> list[Path]:
         if not path.exists():
             raise InputError(f"{path} cannot be found; open the photos where they are now.")
         for file in _files_under(path, work) if path.is_dir() else [path]:
-            if file.suffix.lower() in PHOTO_SUFFIXES and not file.name.startswith("."):
+            if is_photo(file):
                 photos.add(file.resolve())
             if len(photos) > MOST_PHOTOS:
                 raise InputError(f"{path} holds over {MOST_PHOTOS:,} photos; choose a subfolder.")

@@ -14,7 +14,7 @@ from ...api.files import staged
 from ...api.imagery import Patch
 from ...api.placements import PhotoVerdict, Placement, Placing
 
-_EDITION = 1  # raise it when matching improves, so that photos it gave up on are tried again
+_EDITION = 2  # raise it when matching improves, so that photos it gave up on are tried again
 _HEAD_BYTES = 1 << 18  # a photo's tags and first pixels
 
 
