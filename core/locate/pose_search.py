@@ -37,7 +37,7 @@ _HEADINGS = tuple(np.arange(7.5, 360, 15))
 _SPANS = {8: (6.1, 7.4, 9.0), 12: (11.0, 13.4), 17: (16.3,)}
 _PEAKS = 8
 _LEEWAY_CELLS = 2, 6  # the least and the most that a pose may lie from where its station puts it
-_CELLS_AT_ONCE = 2**20  # of shifted maps, so that the sums stay in the processor's cache
+_CELLS_AT_ONCE = 2**18  # of shifted maps, so that the sums stay in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -125,18 +125,18 @@ class _ShiftedMaps:
     ) -> torch.Tensor:
         """Scores of the (n,) `cells` put at (poses, n, 2) `offsets` from each of the area's first
         `shape` rows and columns, as (poses, rows, columns)."""
-        windows = self._padded.unfold(1, shape[0], 1).unfold(2, shape[1], 1)
-        device = windows.device
-        shifts = (offsets.round().astype(int) + self._reach).clip(
-            0, np.subtract(windows.shape[2:0:-1], 1)
-        )
-        x, y = torch.from_numpy(shifts).to(device).unbind(dim=-1)
-        which = torch.from_numpy(cells).to(device)
-        room = _CELLS_AT_ONCE * (64 if device.type == "cuda" else 1)
+        _, height, width = self._padded.shape
+        last = np.array([width - shape[1], height - shape[0]])
+        x, y = np.moveaxis((offsets.round().astype(int) + self._reach).clip(0, last), -1, 0)
+        starts = torch.from_numpy((cells * height + y) * width + x).to(self._padded.device)
+        # A window from every value onwards. One index picks them far faster than three would.
+        count = self._padded.numel() - (shape[0] - 1) * width - (shape[1] - 1)
+        windows = self._padded.as_strided((count, *shape), (1, width, 1))
+        room = _CELLS_AT_ONCE * (256 if windows.is_cuda else 1)
         batch = max(1, room // (len(cells) * shape[0] * shape[1]))
         sums = [
-            windows[which, down, across].sum(dim=1)
-            for down, across in zip(y.split(batch), x.split(batch))
+            windows.index_select(0, some.flatten()).unflatten(0, some.shape).sum(dim=1)
+            for some in starts.split(batch)
         ]
         return torch.cat(sums) / np.sqrt(len(cells))
 

@@ -21,6 +21,7 @@ _MARGIN = 1  # cells of imagery drawn around the photo's own
 _CUTS = 8  # the part of the photo that is compared is a whole number of eighths
 _SURVIVORS = 3, 2, 1, 1  # how many poses go on to each further round
 _ROUGH_RIVAL, _RIVAL = 0.6, 0.5  # of the best score; a pose with less is given up
+_DECISIVE, _FEWEST_CHECKED = 2 * CONFIDENT, 3  # after such evidence, only so many are checked
 _SETTLED = 0.015  # of the photo's side: a pose that moves less needs no further round
 _WEIGHT_BY_CORRELATION = (0.05, 0.65), (0.4, 1.3)  # of lightness: from these to these
 _NEIGHBOURHOOD = 1.5  # cells around a click that have a say in its place
@@ -79,11 +80,13 @@ class Registrar:
 
     def sharpened(self, rough: Sequence[Pose], job: Job) -> list[Pose]:
         """The best few of these poses after checking, best first, scored by their evidence."""
-        contenders = [
-            self._improved(_Contender(pose, pose.score), job)
-            for pose in rough
-            if pose.score >= _ROUGH_RIVAL * rough[0].score
-        ]
+        contenders: list[_Contender] = []
+        for pose in rough:
+            is_decided = any(one.pose.score >= _DECISIVE for one in contenders)
+            is_enough = is_decided and len(contenders) >= _FEWEST_CHECKED
+            if is_enough or pose.score < _ROUGH_RIVAL * rough[0].score:
+                break
+            contenders.append(self._improved(_Contender(pose, pose.score), job))
         for count in _SURVIVORS:
             contenders.sort(key=lambda contender: -contender.pose.score)
             rivals = distinct([contender.pose for contender in contenders], count, 0.05)

@@ -40,6 +40,12 @@ class Imagery:
         self._zoom_levels = raster.zoom_levels
         self._picture: Picture | None = None
 
+    @property
+    def stamp(self) -> str:
+        """The same for two that give the same pixels; empty if that cannot be known."""
+        raster = self._source.raster
+        return raster.stamp and f"{raster} {self.ground.jacobian(*self.extent.centre).tolist()}"
+
     def native_resolution(self, x: float, y: float) -> float:
         """Ground metres per pixel at a point, or 0 for a service that draws at any scale."""
         metres = self.ground.metres_per_unit(x, y)

@@ -21,6 +21,7 @@ from ...core.pipeline.pixels.raster import (
     PixelRequest,
     Plane,
     Raster,
+    stamp_of,
     unreadable,
 )
 from ...core.pipeline.pixels.waiting import PATIENCE, ReadingThread
@@ -65,6 +66,7 @@ class FilePixels:
             is_jpeg_tiff=dataset.GetDriver().ShortName == "GTiff" and "JPEG" in compression,
             shown=shown or (1,),
             hidden=hidden_colours(layer),
+            stamp=stamp_of(layer.source(), dataset.GetDriver().ShortName, dataset.GetFileList()),
         )
         self._dataset: gdal.Dataset | None = dataset
         self._source, self._thread = layer.source(), ReadingThread()

@@ -1,5 +1,9 @@
-"""Locate's time against the paper's pipeline, through Processing, qgis_process and the dock."""
+"""Locate's time against the paper's pipeline, through Processing, qgis_process and the dock.
 
+Arguments choose a part of it; see --help.
+"""
+
+import argparse
 import json
 import os
 import statistics
@@ -7,8 +11,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
+import numpy as np
 import torch
 from segment_anything import SamPredictor, sam_model_registry
 
@@ -18,17 +25,20 @@ from roofpin.core.locate.trogeo.boxes import best_boxes
 from roofpin.core.locate.trogeo.checkpoint import read_checkpoint
 from roofpin.core.locate.trogeo.network import Config
 from roofpin.core.tensors import to_tensor
-from roofpin.core.vision.pictures import resize
 from roofpin.gis.engine import ENGINE
 from roofpin.gis.locate.models import choose_models
-from roofpin.scripts.locate_views import central_roof
+from roofpin.scripts.locate_views import central_roof, render, write_photo
 from support.data import ROOT
-from support.locate import clicks, make_scene
+from support.locate import clicks, iou, make_scene
 from support.locate_files import write_random_checkpoint
 from support.processing import start_qgis
 from support.timing import cost_of, qgis_process
 
 FURTHER_CLICKS = 7
+EDGE_PIXELS = 20
+# From the usual 70 m, a photo spans a tenth of the large town, whose 160 blocks are all alike.
+# Matching cannot tell them apart at that size without a position.
+HEIGHT_OVER_LARGE_TOWN = 120
 
 
 def seconds(work, **options):
@@ -43,7 +53,10 @@ def papers_pipeline(scene, checkpoint):
     device = best_device()
     network = read_checkpoint(checkpoint)[0].eval().to(device)
     sam = SamPredictor(sam_model_registry["vit_h"]().to(device))
-    photo, overhead = resize(scene.pixels, (256, 256)), resize(scene.town.image, (1024, 1024))
+    photo, overhead = (
+        cv2.resize(scene.pixels, (256, 256)),
+        cv2.resize(scene.town.image, (1024, 1024)),
+    )
 
     def click():
         place = torch.tensor([[128.0, 128.0]], device=device)
@@ -59,9 +72,16 @@ def papers_pipeline(scene, checkpoint):
 
 def through_processing(case):
     scene, options = case["scene"], {"CHECKPOINT": case["checkpoint"], "PHOTO": case["photo"]}
+    right = []
+
+    def locate(click, roof):
+        found = scene.locate(CLICKS=clicks(click), **options)
+        right.append(bool(found) and iou(found[0], roof) > 0.5)
+
     ENGINE.call(LoadModels(choose_models(View.DRONE, checkpoint=case["checkpoint"])))
     with cost_of(ENGINE.pid) as cost:
-        times = [seconds(scene.locate, CLICKS=clicks(c), **options) for c in case["clicks"]]
+        times = [seconds(locate, click=c, roof=r) for c, r in zip(case["clicks"], case["roofs"])]
+    case["right"] = f"{sum(right)} of {len(right)}"
     return times, cost.megabytes
 
 
@@ -80,55 +100,76 @@ def through_qgis_process(case):
 
 def through_the_dock(case):
     order = case["scene"].folder / "timing.json"
-    order.write_text(json.dumps({**case, "scene": str(case["scene"].imagery)}))
+    order.write_text(json.dumps({**case, "scene": str(case["scene"].imagery), "roofs": None}))
     launch = [sys.executable, ROOT / "tests" / "gui" / "launch.py", "locate"]
     variables = {**os.environ, "ROOFPIN_LOCATE_TIMING": str(order)}
     subprocess.run(launch, env=variables, check=True, stdout=subprocess.DEVNULL)
     return json.loads(order.read_text())
 
 
-def make_case(scene, checkpoint="", photo=None):
-    roofs = [central_roof(scene.town, rank) for rank in range(1 + FURTHER_CLICKS)]
+WAYS = {"processing": through_processing, "dock": through_the_dock, "cold": through_qgis_process}
+
+
+def make_case(scene, height=70, has_tags=False, checkpoint=""):
+    """Each photo has a folder of its own, so that no other can guide it."""
+    middle = np.array(scene.roof.centroid.coords[0])
+    place = middle + (scene.shot.place - middle) * height / scene.shot.height
+    shot = replace(scene.shot, place=tuple(place), height=height)
+    photo = Path(tempfile.mkdtemp(dir=scene.folder), "photo.jpg")
+    write_photo(photo, render(scene.town, shot), shot.spoiled(10, 20) if has_tags else None)
+    nearest = (central_roof(scene.town, rank) for rank in range(3 * FURTHER_CLICKS))
+    roofs = [roof for roof in nearest if is_in_frame(shot, roof)][: 1 + FURTHER_CLICKS]
     return {
         "scene": scene,
-        "photo": str(photo or scene.photo),
+        "photo": str(photo),
         "checkpoint": str(checkpoint),
-        "clicks": [scene.shot.click_on(roof) for roof in roofs],
+        "roofs": roofs,
+        "clicks": [shot.click_on(roof) for roof in roofs],
     }
 
 
-def main(folder):
+def is_in_frame(shot, roof):
+    click = np.array(shot.click_on(roof))
+    return min(*click, *(shot.size - click)) > EDGE_PIXELS
+
+
+def cases(methods, small, large, checkpoint):
+    """Each with the ways to time it through."""
+    if "matching" in methods:
+        yield "matching, 0.2 km², no tags", make_case(small), WAYS
+        yield "matching, 0.2 km², tags", make_case(small, has_tags=True), ["processing"]
+        high = make_case(large, HEIGHT_OVER_LARGE_TOWN)
+        yield "matching, 1.1 km², no tags", high, ["processing", "dock"]
+    if "trogeo" in methods:
+        yield "TROGeo, 0.2 km²", make_case(small, has_tags=True, checkpoint=checkpoint), WAYS
+        yield "TROGeo, 1.1 km²", make_case(large, checkpoint=checkpoint), ["processing"]
+
+
+def main(folder, chosen):
     start_qgis()
     small = make_scene(folder / "small", seed=11, blocks=(4, 7))  # 440 by 474 m: one TROGeo tile
     large = make_scene(folder / "large", seed=12, blocks=(10, 16))  # 1,040 by 1,032 m
     checkpoint = write_random_checkpoint(folder / "trogeo.pth", Config())
-    every_way = through_processing, through_the_dock, through_qgis_process
-    cases = {
-        "match, 0.2 km2, no tags": (make_case(small, photo=small.tagged("bare", None)), every_way),
-        "match, 0.2 km2, tags": (make_case(small), every_way[:1]),
-        "TROGeo, 0.2 km2": (make_case(small, checkpoint), every_way),
-        "match, 1.1 km2": (make_case(large, photo=large.tagged("bare", None)), every_way[:1]),
-        "TROGeo, 1.1 km2": (
-            make_case(large, checkpoint, large.tagged("bare", None)),
-            every_way[:1],
-        ),
-    }
-    baseline = papers_pipeline(small, checkpoint)
+    baseline = chosen.paper or papers_pipeline(small, checkpoint)
     print(f"{device_name(best_device())}, {torch.get_num_threads()} threads")
     print(f"The paper's pipeline: {baseline:.2f} s a click\n")
-    print("| Case | Through | First result | Further clicks, median | Peak memory |")
-    print("| --- | --- | --- | --- | --- |")
-    for name, (case, ways) in cases.items():
-        for way in ways:
-            (first, *further), megabytes = way(case)
+    print("| Case | Through | First result | Further clicks, median | Peak memory | Right |")
+    print("| --- | --- | --- | --- | --- | --- |")
+    for name, case, ways in cases(chosen.methods, small, large, checkpoint):
+        for way in (way for way in ways if way in chosen.ways):
+            (first, *further), megabytes = WAYS[way](case)
             ENGINE.stop()
             times = [first, *([statistics.median(further)] if further else [])]
             cells = [f"{time:.2f} s ({baseline / time:.1f}x)" for time in times] + [""]
-            through = way.__name__.removeprefix("through_").replace("the_", "")
-            row = name, through, *cells[:2], f"{megabytes / 1000:.1f} GB"
+            right = "" if case["checkpoint"] else case.pop("right", "")  # its weights are random
+            row = name, way, *cells[:2], f"{megabytes / 1000:.1f} GB", right
             print("|", " | ".join(row), "|", flush=True)
 
 
 if __name__ == "__main__":
+    parser, methods = argparse.ArgumentParser(), ["matching", "trogeo"]
+    parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
+    parser.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS, help="cold: qgis_process")
+    parser.add_argument("--paper", type=float, help="the seconds that its pipeline took before")
     with tempfile.TemporaryDirectory() as name:
-        main(Path(name))
+        main(Path(name), parser.parse_args())

@@ -11,6 +11,7 @@ import numpy as np
 from ...api import locate as api
 from ...api.align import Shapes
 from ...api.errors import InputError
+from ...api.imagery import Patch
 from ...api.placements import PlacePhoto, Placing
 from ...api.roofs import TRACE_METRES, TRACE_RESOLUTION, TraceRoof
 from ..extent import Extent
@@ -24,6 +25,7 @@ from .area import checked, is_within_sight, station_of
 _MATCH_PIXELS = 1100  # to a side of the area, which is a little more than matching looks at
 _COARSEST_MATCH_METRES = 1.0
 _EDIT_PIXELS = 256
+_last_area: dict[tuple[str, Extent, float], Patch] = {}
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,17 @@ def check_click(photo: api.PhotoInfo, click: api.Point) -> None:
 def match_resolution(area: Extent, imagery: Imagery) -> float:
     side = np.sqrt(imagery.ground.sides_in_metres(area).prod())
     return float(min(side / _MATCH_PIXELS, _COARSEST_MATCH_METRES))
+
+
+def _read_area(imagery: Imagery, window: Extent, resolution: float, work: Work) -> Patch:
+    """The last one is kept, since photo after photo and run after run search the same ground."""
+    key = imagery.stamp, window, resolution
+    if (patch := _last_area.get(key)) is None:
+        patch = imagery.read(window, resolution, work)
+        _last_area.clear()
+        if imagery.stamp:
+            _last_area[key] = patch
+    return patch
 
 
 class Finder:
@@ -150,7 +163,7 @@ class Finder:
             view=photo.view,
             camera=photo.camera,
             station=station,
-            patch=self.imagery.read(*self._window(), work),
+            patch=_read_area(self.imagery, *self._window(), work),
             area=self.area,
             models=self.models,
             footprints=self._usable_footprints(work),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Union
 
@@ -12,6 +14,7 @@ from ...api.errors import InputError
 
 MASK = 0  # read like a band: 255 where there is data, and 0 where there is none
 MOST_CACHED = 64 << 20  # bytes of decoded pixels; GDAL would keep a twentieth of the memory
+_SELF_CONTAINED = ("GTiff", "JP2OpenJPEG", "ECW", "MrSID", "HFA", "JPEG", "PNG")
 Plane = NDArray[Union[np.uint8, np.float32]]  # (rows, columns) of one band
 
 
@@ -41,6 +44,7 @@ class Raster:
         zoom_levels: a tile service's pixel sizes in CRS units.
         shown: the bands that the user displays as red, green and blue, or the one as grey.
         hidden: the colours that the user has made transparent.
+        stamp: it changes whenever the pixels do. It is empty where that cannot be known.
     """
 
     geotransform: tuple[float, ...]
@@ -54,6 +58,18 @@ class Raster:
     zoom_levels: tuple[float, ...] = ()
     shown: tuple[int, ...] = ()
     hidden: tuple[tuple[float, float, float], ...] = ()
+    stamp: str = ""
+
+
+def stamp_of(name: str, driver: str, files: Sequence[str]) -> str:
+    """Only for the formats that keep their pixels in their own files, on this computer."""
+    if driver not in _SELF_CONTAINED or not files:
+        return ""
+    try:
+        states = [os.stat(file) for file in files]
+    except OSError:
+        return ""
+    return f"{name} {[(one.st_ino, one.st_size, one.st_mtime_ns) for one in states]}"
 
 
 class PixelRequest(NamedTuple):

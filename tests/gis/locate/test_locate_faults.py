@@ -50,6 +50,14 @@ def test_truncated_imagery(scene, refuses, tmp_path):
     refuses("could not be read", IMAGERY=cut_short(scene.imagery, tmp_path / "half.tif"))
 
 
+def test_imagery_that_is_rewritten_between_runs_is_read_again(scene, tmp_path):
+    imagery = scene.town.write_image(tmp_path / "town.tif")
+    assert iou(scene.locate(IMAGERY=imagery)[0], scene.roof) > 0.85
+    with gdal.Open(imagery, gdal.GA_Update) as raster:
+        raster.WriteArray(raster.ReadAsArray()[:, ::-1, ::-1])
+    assert iou(scene.locate(IMAGERY=imagery)[0], scene.roof) < 0.85
+
+
 @pytest.mark.parametrize("text", ["", "12", "1,2,3", "a,b", "1,2;;3,4"])
 def test_clicks_that_are_not_pairs(refuses, text):
     refuses("x,y;x,y", CLICKS=text)
