@@ -122,6 +122,7 @@ class DroneLocator:
         return replace(
             make_lead(image, on_imagery(place), chance, mapped),
             most_m2=shapely.Polygon(pose.ring()).area * image.resolution**2,
+            frame=image.to_crs(pose.ring()),
             gain=gain,
             roof=float(sample(self._roofs, place / pose.size * self._roofs.shape[::-1])),
         )

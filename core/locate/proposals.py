@@ -20,6 +20,7 @@ _SIDE, _CELLS = 256, 14  # of a lead's closeup, in pixels and in cells of featur
 _BOX_SIDE, _QUICK_SIDE = 384, 192
 _PROMPTED = 0.7  # SAM is too sure of any mask that it was given a box for
 _SAME_BOX = 0.8
+_MUCH_LARGER, _SAME_PART = 1.3, 0.7  # a ratio of areas, and an IoU
 _WHOLE_WINDOW = 0.85  # of its side, both across and down
 _WHOLENESS = 0.8  # the merit of lying evenly around a plausible part
 _OFF_CENTRE = 0.25  # of the whole's side: how far from its middle a part counts for nothing
@@ -119,8 +120,11 @@ def propose(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
     looks = tracer.looks(window, _CELLS)
     silhouettes = shapely.make_valid([shapely.Polygon(ring) for ring in rings])
     qualities = np.array([one.quality for one in lead.silhouettes])
-    proposals = []
-    for sketch in closeup.sketches(point) + [Sketch(s.shape, _PROMPTED * s.quality) for s in boxed]:
+    free, proposals = closeup.sketches(point), []
+    if lead.frame is not None:
+        frame = shapely.MultiPoint(window.to_pixels(lead.frame)).convex_hull
+        boxed = [one for one in boxed if not any(_goes_on(one, whole, frame) for whole in free)]
+    for sketch in free + [Sketch(one.shape, _PROMPTED * one.quality) for one in boxed]:
         appearance, overlaps = looks.appearance(sketch), iou(sketch.shape, silhouettes)
         cues = Cues(
             quality=sketch.quality,
@@ -138,6 +142,12 @@ def propose(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
         if cues.m2 <= lead.most_m2:
             proposals.append(Proposal(lead, sketch, window, image.resolution, cues.merit, cues))
     return proposals
+
+
+def _goes_on(boxed: Sketch, whole: Sketch, frame: shapely.Polygon) -> bool:
+    """Whether `boxed` is only the part of `whole` that the photo's frame let into its box."""
+    is_larger = whole.shape.area > _MUCH_LARGER * boxed.shape.area
+    return is_larger and bool(iou(whole.shape & frame, boxed.shape) > _SAME_PART)
 
 
 def propose_quickly(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
