@@ -173,6 +173,7 @@ class Lead:
         score: from 0 to 1.
         window, resolution: the imagery to outline it on, and the finest pixel of use, in metres.
         most_m2: the area of all the ground that the photo shows.
+        frame: the (n, 2) ring of that ground.
         gain: how much better a photo from the air matches the imagery here than close by.
         roof: the chance that it shows a roof here.
         is_closer_look: it is the same place as the lead before, in a smaller window.
@@ -185,6 +186,7 @@ class Lead:
     resolution: float
     basis: Basis = Basis.LOOKS
     most_m2: float = math.inf
+    frame: NDArray[np.float64] | None = None
     gain: float = 0.0
     roof: float = 0.0
     is_closer_look: bool = False
@@ -267,7 +269,7 @@ class Prepare(Request[str]):
 class PrepareAhead(Prepare):
     """The same on one core, beside whatever the analyst is waiting for."""
 
-    parallel = True
+    service = "locate.ahead"
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,6 @@ def edit(request: api.EditOutline, job: Job) -> bytes:
 HANDLERS = {
     api.LoadModels: load_models,
     api.Prepare: prepare,
-    api.PrepareAhead: prepare,
     api.Click: click,
     api.DrawOutlines: outline,
     api.EditOutline: edit,

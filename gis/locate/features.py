@@ -21,7 +21,7 @@ from ..output.geotiff import GeoTiff
 from ..settings import PLUGIN_ROOT
 
 STYLE = PLUGIN_ROOT / "resources" / "styles" / "locate.qml"
-FIELD_NAMES = (*FIELD_TYPES, "rp_src_id", "rp_mask", "rp_object")
+FIELD_NAMES = (*FIELD_TYPES, "rp_src_id", "rp_mask", "rp_object", "rp_x", "rp_y")
 
 
 def result_fields(source_id: QgsField, *more: QgsField) -> QgsFields:

@@ -15,7 +15,7 @@ from .sightings import BY_HAND, RANK, new_key, place_in, sighting_values
 from .tables import KEY, OBJECTS, PHOTO, SIGHTINGS, TableRow, Tables, Values
 
 SAME_CLICK_PIXELS = 1.0
-_SAME_OBJECT_IOU = 0.5
+_SAME_OBJECT_IOU, _SAME_FOOTPRINT_IOU = 0.5, 0.95
 
 
 class Filing(enum.Enum):
@@ -114,11 +114,13 @@ def _sameness(row: TableRow, entry: Entry) -> float:
     # Another register may use the same ids for buildings elsewhere.
     if not box.buffered(max(box.width(), box.height())).intersects(row.shape.boundingBox()):
         return 0.0
-    both_have_ids = None not in (row[SOURCE_ID], entry.source_id)
-    if both_have_ids and row[SOURCE_ID] != entry.source_id:
-        return 0.0
     shared = max(row.shape.makeValid().intersection(entry.shape).area(), 0)
-    return both_have_ids + shared / (row.shape.area() + entry.shape.area() - shared)
+    overlap = shared / (row.shape.area() + entry.shape.area() - shared)
+    if None in (row[SOURCE_ID], entry.source_id):
+        return overlap
+    if row[SOURCE_ID] == entry.source_id:
+        return 1 + overlap
+    return overlap if overlap > _SAME_FOOTPRINT_IOU else 0.0  # under another id field
 
 
 def _notes_to_keep(leaving: TableRow, staying: TableRow) -> Values:

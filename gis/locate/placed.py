@@ -31,16 +31,16 @@ def place_by_points(corrections: Corrections, imagery: Imagery) -> Placement:
     return ENGINE.call(PlaceByPoints((width, height), points[:, :2], np.array(places)))
 
 
-def glimpses_of(shape: QgsGeometry, placements: list[Placement]) -> list[list[Glimpse]]:
-    """One or none for each placement. `shape` is in the imagery's CRS."""
-    straight = QgsGeometry(shape.constGet().segmentize())
-    return ENGINE.call(SeeFootprints(placements, Shapes.of([straight.asWkb().data()])))
+def glimpses_of(shapes: list[QgsGeometry], placements: list[Placement]) -> list[list[Glimpse]]:
+    """For each placement, those of the shapes that it shows. They are in the imagery's CRS."""
+    straight = [QgsGeometry(shape.constGet().segmentize()).asWkb().data() for shape in shapes]
+    return ENGINE.call(SeeFootprints(placements, Shapes.of(straight)))
 
 
 def photos_showing(shape: QgsGeometry, placements: dict[Path, Placement]) -> list[Path]:
     """Best view first."""
     box = extent_of(shape.boundingBox())
     near = {path: one for path, one in placements.items() if box.intersection(Extent(*one.bounds))}
-    seen = glimpses_of(shape, list(near.values()))
+    seen = glimpses_of([shape], list(near.values()))
     quality = {path: glimpses[0].quality for path, glimpses in zip(near, seen) if glimpses}
     return sorted(quality, key=quality.__getitem__, reverse=True)

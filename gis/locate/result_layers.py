@@ -8,6 +8,7 @@ from qgis.core import (
     QgsCoordinateReferenceSystem,
     QgsDataProvider,
     QgsFeatureRequest,
+    QgsGeometry,
     QgsMapLayer,
     QgsPalettedRasterRenderer,
     QgsProviderRegistry,
@@ -78,12 +79,17 @@ class ResultLayers:
             layer.updateExtents()
             layer.triggerRepaint()
 
-    def source_ids_within(self, box: QgsRectangle, crs: QgsCoordinateReferenceSystem) -> set[str]:
-        """The footprints there that have an object."""
-        if (layer := self.objects) is None or layer.fields().lookupField(SOURCE_ID) < 0:
-            return set()
+    def objects_within(
+        self, box: QgsRectangle, crs: QgsCoordinateReferenceSystem
+    ) -> list[tuple[str, QgsGeometry]]:
+        """Each one's footprint id, or an empty text, and its outline in `crs`."""
+        if (layer := self.objects) is None:
+            return []
         request = QgsFeatureRequest(box).setDestinationCrs(crs, self._project.transformContext())
-        return {feature[SOURCE_ID] for feature in layer.getFeatures(request) if feature[SOURCE_ID]}
+        return [
+            (str(feature.attributeMap().get(SOURCE_ID) or ""), feature.geometry())
+            for feature in layer.getFeatures(request)
+        ]
 
     def refuse_unsaved_edits(self) -> None:
         for layer in filter(None, (self.objects, self.sightings)):

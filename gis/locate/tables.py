@@ -11,7 +11,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 from osgeo import gdal, ogr
 from qgis.core import QgsCoordinateReferenceSystem, QgsGeometry
@@ -23,7 +23,10 @@ from ..output.gdal_errors import raising_gdal_errors
 
 VERSION = 2
 OBJECTS, SIGHTINGS, EMPTY_PHOTOS = "located", "located_sightings", "located_empty_photos"
-TABLES = (OBJECTS, SIGHTINGS, EMPTY_PHOTOS)
+# Not the GeoPackage's own metadata: GDAL reads that as a reader closes, and logs an error if
+# QGIS has meanwhile begun to edit the file.
+SETTINGS = "located_settings"
+TABLES = (OBJECTS, SIGHTINGS, EMPTY_PHOTOS, SETTINGS)
 KEY, PHOTO = "rp_object", "rp_photo"
 # An object's row repeats these for the sighting that gave its outline.
 SIGHTING_TYPES = {
@@ -39,10 +42,11 @@ _ADDED_IN_2 = {
     OBJECTS: {KEY: ogr.OFTString},
     SIGHTINGS: {KEY: ogr.OFTString, **SIGHTING_TYPES, **dict.fromkeys(PLACE, ogr.OFTReal)},
     EMPTY_PHOTOS: {PHOTO: ogr.OFTString},
+    SETTINGS: {"name": ogr.OFTString, "value": ogr.OFTString},
 }
-_VERSION_ITEM, _CHOICES_ITEM = "ROOFPIN_LOCATED_VERSION", "ROOFPIN_CHOICES"
 
 Values = dict[str, Any]
+Stored = TypeVar("Stored")
 Reversal = Callable[["Tables"], None]
 
 
@@ -65,7 +69,7 @@ class Tables:
         self._dataset = gdal.OpenEx(str(path), gdal.OF_VECTOR | gdal.OF_UPDATE * update, ["GPKG"])
         if not self.has(OBJECTS) or PHOTO not in self.names(OBJECTS):
             raise InputError(f"{path.name} holds something else; choose another results file.")
-        if int(self._layer(OBJECTS).GetMetadataItem(_VERSION_ITEM) or 1) > VERSION:
+        if self._setting("version", 1) > VERSION:
             raise InputError(f"{path.name} was written by a newer RoofPin; update the plugin.")
 
     @property
@@ -75,11 +79,10 @@ class Tables:
     @property
     def choices(self) -> dict[str, list[str]]:
         """The values that each of the analyst's fields offers, in order."""
-        return json.loads(self._layer(OBJECTS).GetMetadataItem(_CHOICES_ITEM) or "{}")
+        return self._setting("choices", {})
 
     def offer(self, name: str, choices: list[str]) -> None:
-        listed = json.dumps({**self.choices, name: choices})
-        self._layer(OBJECTS).SetMetadataItem(_CHOICES_ITEM, listed)
+        self._set("choices", {**self.choices, name: choices})
 
     def has(self, table: str) -> bool:
         layers = map(self._dataset.GetLayer, range(self._dataset.GetLayerCount()))
@@ -142,14 +145,24 @@ class Tables:
         self._dataset = None
 
     def extend(self) -> None:
-        """Format 2 is format 1 with one more field and two more tables."""
+        """Format 2 is format 1 with one more field and three more tables."""
         for table, types in _ADDED_IN_2.items():
             if not self.has(table):
                 self._dataset.CreateLayer(table, geom_type=ogr.wkbNone)
             for name, kind in types.items():
                 self.add_field(table, name, kind)
-        if self._layer(OBJECTS).GetMetadataItem(_VERSION_ITEM) != str(VERSION):
-            self._layer(OBJECTS).SetMetadataItem(_VERSION_ITEM, str(VERSION))
+        if self._setting("version", 1) != VERSION:
+            self._set("version", VERSION)
+
+    def _setting(self, name: str, default: Stored) -> Stored:
+        stored = (row["value"] for row in self.rows(SETTINGS) if row["name"] == name)
+        return next(map(json.loads, stored), default)
+
+    def _set(self, name: str, value: object) -> None:
+        for row in self.rows(SETTINGS):
+            if row["name"] == name:
+                self.delete(SETTINGS, row.fid)
+        self.insert(SETTINGS, {"name": name, "value": json.dumps(value)})
 
     def _layer(self, table: str) -> ogr.Layer:
         return self._dataset.GetLayerByName(table)

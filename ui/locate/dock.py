@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any, Callable
 
 from qgis.core import Qgis, QgsProject
-from qgis.PyQt.QtWidgets import QLabel, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QGridLayout, QLabel, QVBoxLayout, QWidget
 
-from ...core.api.errors import RoofPinError
+from ...core.api.errors import InputError, RoofPinError
 from ...core.api.locate import LoadModels, Point, View
 from ...gis.engine import ENGINE
 from ...gis.locate.album import Album, read_album
 from ...gis.locate.models import missing_downloads
 from ...gis.locate.workspace import Workspace
 from ..dock import Dock, plain_label
-from .browser import Browser, row
+from .browser import Browser
 from .keys import add_keys
 from .map_side import MapSide
 from .photo_view import PhotoView
@@ -24,6 +24,7 @@ from .placing_bar import PlacingBar
 from .results_bar import ResultsBar
 from .search import PhotoInHand
 
+_ASTRAY = "Locate's results are in Documents; its dock can bring them along."
 _DOUBT_STYLE = "background: #ffd980; color: black"
 
 
@@ -44,9 +45,13 @@ class LocateDock(Dock):
         self._resume()
 
     def _lay_out(self) -> None:
-        layers = row(QLabel("Imagery"), self.layers.imagery, QLabel("Footprints"))
-        layers.addWidget(self.layers.footprints, 1)
-        layers.setStretch(1, 1)
+        options, layers = self.layers, QGridLayout()
+        layers.addWidget(QLabel("Imagery"), 0, 0)
+        layers.addWidget(options.imagery, 0, 1, 1, 3)
+        register = QLabel("Footprints"), options.footprints, QLabel("Id"), options.id_field
+        for column, widget in enumerate(register):
+            layers.addWidget(widget, 1, column)
+            layers.setColumnStretch(column, column % 2)
         # These come and go in a space of their own, so that the photo keeps still under the mouse.
         self.status.setMinimumHeight(2 * self.status.fontMetrics().lineSpacing())
         changing = QWidget()
@@ -164,7 +169,16 @@ class LocateDock(Dock):
         self.layers.show_default_file()
         self.results.offer_to_bring_along()
         if not self.results.bring.isHidden():
-            self.warn_once("Locate's results are in Documents; its dock can bring them along.")
+            self.show_error(InputError(_ASTRAY))  # which the next click, or the button, withdraws
+
+    def go_on(self) -> None:
+        """To the next photo. After the last, say what is left."""
+        if self.browser.upcoming is not None:
+            self.browser.step(1)
+        elif photos := self.browser.album.photos:
+            left = len(set(photos) - self.results.done)
+            rest = f"Not done: {left}, without a tick." if left else "All are done: press Export."
+            self._say(f"That was the last photo. {rest}")
 
     def _open_photo(self, path: Path) -> None:
         self.workspace.photo = path

@@ -31,32 +31,31 @@ _SEGMENTERS = {"SAM 2.1": Segmenter.SAM2, "SAM": Segmenter.SAM, "None: a box": S
 
 
 class LayerOptions(QgsCollapsibleGroupBoxBasic):
-    """The dock places `imagery` and `footprints` itself, since they must stay in sight."""
+    """The dock places `imagery`, `footprints` and `id_field` itself, where they stay in sight."""
 
     imagery_changing = pyqtSignal()  # just before `changed`
     changed = pyqtSignal()
 
     def __init__(self) -> None:
-        super().__init__("Footprints and results")
+        super().__init__("Results")
         self.imagery, self.footprints = QgsMapLayerComboBox(), QgsMapLayerComboBox()
         self.imagery.setFilters(QgsMapLayerProxyModel.Filter.RasterLayer)
         self.footprints.setFilters(QgsMapLayerProxyModel.Filter.PolygonLayer)
         self.footprints.setAllowEmptyLayer(True, "None")
-        self.footprints.setLayer(None)
+        self.footprints.setCurrentIndex(0)
         self.footprints.setToolTip("A register of buildings, to tie each result to its record")
-        for layers in (self.imagery, self.footprints):
-            layers.setSizeAdjustPolicy(
-                QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
-            )
         self.id_field = QgsFieldComboBox()
         self.id_field.setAllowEmptyFieldName(True)
         self.id_field.setToolTip("The field that names a footprint; if empty, the layer's key")
+        for box in (self.imagery, self.footprints, self.id_field):
+            box.setSizeAdjustPolicy(
+                QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+            )
         self.results_file = QgsFileWidget()
         self.results_file.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
         self.results_file.setConfirmOverwrite(False)  # results are added, never replaced
         self.results_file.setFilter("GeoPackage (*.gpkg)")
         form = QFormLayout(self)
-        form.addRow("Footprints' id field", self.id_field)
         form.addRow("Save results in", self.results_file)
         self.setCollapsed(True)
         self._chosen = self._choice()
@@ -88,6 +87,7 @@ class LayerOptions(QgsCollapsibleGroupBoxBasic):
         if (imagery := project.mapLayer(workspace.imagery)) is not None:
             self.imagery.setLayer(imagery)
         self.footprints.setLayer(project.mapLayer(workspace.footprints))
+        self.footprints.setCurrentIndex(max(self.footprints.currentIndex(), 0))  # None, not a blank
         self.id_field.setField(workspace.id_field)
         self.results_file.setFilePath(str(workspace.results or ""))
         self.show_default_file()

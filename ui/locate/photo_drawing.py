@@ -28,6 +28,7 @@ class PhotoDrawing:
     chosen: list[Glimpse] = field(default_factory=list)
     points: list[Point] = field(default_factory=list)
     recorded: set[str] = field(default_factory=set)  # the ids of the footprints that are done
+    accepted: list[Glimpse] = field(default_factory=list)  # the objects on none of the footprints
 
     def paint(self, painter: QPainter, on_screen: OnScreen) -> None:
         for link in self.links:
@@ -37,6 +38,8 @@ class PhotoDrawing:
             # Ids that would bury their buildings appear on zooming in.
             if name and painter.fontMetrics().horizontalAdvance(name) < 1.5 * box.width():
                 _label(painter, on_screen(link.glimpse.middle), name, colour)
+        for glimpse in self.accepted:
+            _outline(painter, glimpse, on_screen, _CHOSEN, 1.2)
         for glimpse in self.marked:
             _outline(painter, glimpse, on_screen, _MARKED, 4.5)
         for glimpse in self.chosen:

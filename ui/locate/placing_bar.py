@@ -16,7 +16,7 @@ from qgis.core import (
     QgsVectorLayer,
 )
 from qgis.PyQt.QtCore import pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QVBoxLayout, QWidget
+from qgis.PyQt.QtWidgets import QComboBox, QWidget
 
 from ...core.api.errors import RoofPinError
 from ...core.api.locate import Method
@@ -60,12 +60,12 @@ class PlacingBar(QWidget):
         self.views, self.progress = QComboBox(), TaskBar()
         self.views.setSizeAdjustPolicy(browser.names.sizeAdjustPolicy())
         self.views.setToolTip("The placed photos that show the building selected on the map")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addLayout(row(self.views, self.all, self.points, stretched=self.views))
-        layout.addWidget(self.progress)
+        # The progress takes the others' place, so that the photo keeps its size.
+        self.setLayout(row(self.progress, self.views, self.all, self.points, stretched=self.views))
+        self.layout().setStretchFactor(self.progress, 1)
         self.all.clicked.connect(lambda: self._place_all())
-        self.progress.busy.connect(self.all.setDisabled)
+        self.progress.busy.connect(self.all.setHidden)
+        self.progress.busy.connect(self.views.setHidden)
         self.views.activated.connect(lambda: browser.go_to(self.views.currentData()))
         self.points.changed.connect(self._follow_points)
         search.restarted.connect(self._take_photo)
@@ -86,16 +86,20 @@ class PlacingBar(QWidget):
         offer = self._search.picker.offer
         chosen = geometry_of(offer.draft.candidate) if offer and offer.draft else None
         marks = self._glimpses(self._building), self._glimpses(chosen)
-        recorded, finder = set(), self._search.finder
+        objects, finder = [], self._search.finder
         if finder is not None and (placement := self.placement) is not None:
             layers = ResultLayers(self._search.layers.results())
-            recorded = layers.source_ids_within(QgsRectangle(*placement.bounds), finder.imagery.crs)
-        return PhotoDrawing(self.links, *marks, self.points.clicks, recorded)
+            objects = layers.objects_within(QgsRectangle(*placement.bounds), finder.imagery.crs)
+        linked = {str(link.source_id) for link in self.links}
+        recorded = {source_id for source_id, _ in objects}
+        others = self._glimpses(*(shape for source_id, shape in objects if source_id not in linked))
+        return PhotoDrawing(self.links, *marks, self.points.clicks, recorded & linked, others)
 
-    def _glimpses(self, shape: QgsGeometry | None) -> list[Glimpse]:
-        if shape is not None and (placement := self.placement) is not None:
+    def _glimpses(self, *shapes: QgsGeometry | None) -> list[Glimpse]:
+        present = [shape for shape in shapes if shape is not None]
+        if present and (placement := self.placement) is not None:
             with contextlib.suppress(RoofPinError):  # the next task will tell of a lost engine
-                return glimpses_of(shape, [placement])[0]
+                return glimpses_of(present, [placement])[0]
         return []
 
     def advice(self) -> str:
@@ -146,7 +150,7 @@ class PlacingBar(QWidget):
         self.links, self._is_unmatched, self._linked = [], False, self.placement
         self.changed.emit()
         theirs, known, layers = self._search.finder, self.placement, self._search.layers
-        if theirs is None or theirs.footprints is None:
+        if theirs is None:
             return
         if known is None and theirs.models.method is not Method.MATCH:
             return

@@ -126,8 +126,8 @@ class ResultsBar(QWidget):
         self.form = self._dock.iface.getFeatureForm(layer, layer.getFeature(object_id))
         if we_started:
             self.form.finished.connect(lambda _: self._commit(layer))
-        self.form.resize(*_FORM_SIZE)
         self.form.open()
+        self.form.resize(*_FORM_SIZE)  # once it is shown, which gives it a size of its own
 
     def _commit(self, layer: QgsVectorLayer) -> None:
         if layer.isEditable() and not layer.commitChanges():
@@ -262,6 +262,7 @@ class ResultsBar(QWidget):
             self._receipts = []  # they name photos from the old folder
             self.classes.dismiss()
             project.setDirty()
+            self._dock.withdraw_errors()
             self.said.emit(f"The results are now in {_short(moved.path)}. Save the project.")
 
     def _ask_for_folder(self) -> None:

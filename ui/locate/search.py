@@ -175,6 +175,12 @@ class PhotoInHand(QObject):
                 lambda candidate: self._show(Offer(click, [[Draft(candidate, POINTS)]])),
             )
 
+    def dismiss(self) -> None:
+        """Leave the click unanswered."""
+        self.waiting.stop()
+        self._set_aside()
+        self.finish()
+
     def finish(self) -> None:
         """The click has been answered."""
         self.click = None

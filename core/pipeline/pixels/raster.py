@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple, Union
 
 import numpy as np
@@ -66,7 +66,7 @@ def stamp_of(name: str, driver: str, files: Sequence[str]) -> str:
     if driver not in _SELF_CONTAINED or not files:
         return ""
     try:
-        states = [os.stat(file) for file in files]
+        states = [Path(file).stat() for file in files]
     except OSError:
         return ""
     return f"{name} {[(one.st_ino, one.st_size, one.st_mtime_ns) for one in states]}"

@@ -21,6 +21,7 @@ from qgis.core import (
 
 from roofpin.core.api.errors import InputError, RoofPinError
 from roofpin.core.api.locate import View
+from roofpin.gis.gdal_failures import gdal_failures
 from roofpin.gis.imagery import open_imagery
 from roofpin.gis.locate import forms
 from roofpin.gis.locate.delivery import Delivery, bring_along
@@ -108,8 +109,26 @@ def test_a_building_seen_in_two_photos_is_one_row_with_two_related_sightings(des
 def test_the_registers_id_decides_what_is_one_building(desk):
     desk.accept(0, source_id=7)
     assert desk.accept(0, "b ü.jpg", grown=-2.5, source_id=7).filing is Filing.SEEN_AGAIN
-    assert desk.accept(0, "c.jpg", source_id=8).filing is Filing.NEW
+    assert desk.accept(0, "c.jpg", grown=0.5, source_id=8).filing is Filing.NEW
     assert desk.accept(9, source_id=7).filing is Filing.NEW  # another register's 7, far away
+
+
+def test_another_id_field_makes_no_second_object_of_a_footprint(desk):
+    desk.accept(0, source_id=1)
+    assert desk.accept(0, "b ü.jpg", source_id="A-101").filing is Filing.SEEN_AGAIN
+    assert [row["rp_src_id"] for row in desk.rows()] == ["A-101"]
+
+
+def test_editing_the_results_makes_gdal_log_no_error(desk):
+    desk.classify(receipt := desk.accept(0), "minor")
+    layer = desk.layers.objects
+    assert list(layer.getFeatures())  # QGIS keeps these readers open
+    assert list(desk.layers.sightings.getFeatures())
+    with gdal_failures() as failures:
+        with edit(layer):
+            layer.changeAttributeValue(receipt.object_id, layer.fields().indexOf("damage"), "none")
+        desk.layers.show()
+    assert failures == []
 
 
 def test_an_outline_edited_by_hand_replaces_the_known_one(desk):
@@ -304,10 +323,9 @@ def test_a_failure_halfway_changes_nothing(desk):
 def test_a_newer_format_is_refused_and_left_alone(desk):
     desk.accept(0)
     desk.project.clear()
-    file = gdal.OpenEx(str(desk.results.path), gdal.OF_UPDATE)
-    assert file.GetLayer(OBJECTS).GetMetadataItem("ROOFPIN_LOCATED_VERSION") == "2"
-    file.GetLayer(OBJECTS).SetMetadataItem("ROOFPIN_LOCATED_VERSION", "3")
-    del file
+    with closing(sqlite3.connect(desk.results.path)) as database, database:
+        raised = "UPDATE located_settings SET value = '3' WHERE (name, value) = ('version', '2')"
+        assert database.execute(raised).rowcount == 1
     before = desk.results.path.read_bytes()
     for attempt in (desk.results.sightings, lambda: desk.accept(1)):
         with pytest.raises(InputError, match="newer RoofPin"):
