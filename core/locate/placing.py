@@ -1,6 +1,5 @@
 """Placing a photo from the air: first where its tags say, then ever more widely."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -41,13 +40,16 @@ def place_photo(
     search: PhotoSearch, camera: Camera, photo: PhotoFeatures, overhead: Overhead, job: Job
 ) -> list[Pose]:
     """The ways in which the photo may lie on the imagery, best first, scored by their evidence."""
-    best = _on_its_own(photo, camera, search.station, overhead, job)
+    image = overhead.image
+    best = _on_its_own(photo, _attempts(camera, search.station, photo.size, image), overhead, job)
     if evidence(best) >= CONFIDENT:
         return best
     for neighbour in overlapping_neighbours(Path(search.photo), photo.rgb):
-        station = neighbour.station(camera, search.station, overhead.image)
+        station = neighbour.station(camera, search.station, image)
         features = PhotoFeatures(neighbour.photo.rgb, overhead.encoder)
-        theirs = _on_its_own(features, neighbour.photo.camera, station, overhead, job)
+        # One that is hard to place itself would cost much, and be a poor guide.
+        first_attempt = _attempts(neighbour.photo.camera, station, features.size, image)[:1]
+        theirs = _on_its_own(features, first_attempt, overhead, job)
         if evidence(theirs) >= _CERTAIN:
             # It is only a suggestion, which is checked against the imagery like any other.
             suggested = Pose(theirs[0].matrix @ neighbour.from_ours, photo.size, _GUIDED_SCORE)
@@ -58,19 +60,19 @@ def place_photo(
 
 
 def _on_its_own(
-    photo: PhotoFeatures, camera: Camera, station: Point | None, overhead: Overhead, job: Job
+    photo: PhotoFeatures, attempts: tuple[Hints, ...], overhead: Overhead, job: Job
 ) -> list[Pose]:
     def place() -> list[Pose]:
         registrar = Registrar(photo, overhead)
         best: list[Pose] = []
-        for hints in _attempts(camera, station, photo.size, overhead.image):
+        for hints in attempts:
             rough = search_poses(photo, overhead, hints, _ROUGH_POSES, job)
             best = _better(best, registrar.sharpened(rough, job))
             if evidence(best) >= _CERTAIN:
                 break
         return best
 
-    return _placed_alone.get((digest(photo.rgb), camera, station, overhead), place)
+    return _placed_alone.get((digest(photo.rgb), attempts, overhead), place)
 
 
 def _better(earlier: list[Pose], later: list[Pose]) -> list[Pose]:
@@ -83,7 +85,7 @@ def evidence(poses: list[Pose]) -> float:
 
 def _attempts(
     camera: Camera, station: Point | None, size: NDArray[np.int_], image: GroundImage
-) -> Iterator[Hints]:
+) -> tuple[Hints, ...]:
     """Each trusts fewer of the tags, since any of them may be wrong."""
     focal, placed = camera.focal or USUAL_FOCAL, Hints()
     if station is not None:
@@ -105,4 +107,4 @@ def _attempts(
         facing = replace(
             tagged, headings=tuple(np.degrees(np.arctan2(east, -south)) + _HEADING_ERRORS)
         )
-    yield from dict.fromkeys([facing, tagged, placed, Hints()])
+    return tuple(dict.fromkeys([facing, tagged, placed, Hints()]))

@@ -1,5 +1,6 @@
 """Each fault gets one clear sentence and leaves no file, and the next run works."""
 
+import shutil
 import struct
 import zlib
 
@@ -8,9 +9,10 @@ import psutil
 import pytest
 from osgeo import gdal
 from PIL import Image
-from qgis.core import QgsProcessingFeedback
+from qgis.core import QgsCoordinateTransformContext, QgsProcessingFeedback, QgsRasterLayer
 
 from roofpin.gis.engine import ENGINE
+from roofpin.gis.imagery import open_imagery
 from roofpin.scripts.town import CORNER, EPSG, Town
 from support.locate import cut_short, iou
 
@@ -50,12 +52,20 @@ def test_truncated_imagery(scene, refuses, tmp_path):
     refuses("could not be read", IMAGERY=cut_short(scene.imagery, tmp_path / "half.tif"))
 
 
-def test_imagery_that_is_rewritten_between_runs_is_read_again(scene, tmp_path):
-    imagery = scene.town.write_image(tmp_path / "town.tif")
-    assert iou(scene.locate(IMAGERY=imagery)[0], scene.roof) > 0.85
-    with gdal.Open(imagery, gdal.GA_Update) as raster:
-        raster.WriteArray(raster.ReadAsArray()[:, ::-1, ::-1])
-    assert iou(scene.locate(IMAGERY=imagery)[0], scene.roof) < 0.85
+def test_kept_pixels_are_not_used_for_imagery_that_may_have_changed(scene, tmp_path):
+    def stamp(layer):
+        return open_imagery(layer, QgsCoordinateTransformContext()).stamp
+
+    path = str(shutil.copy(scene.imagery, tmp_path))
+    before = stamp(layer := QgsRasterLayer(path))
+    assert stamp(QgsRasterLayer(path)) == before != ""
+    layer.renderer().setRedBand(2)
+    assert stamp(layer) != before
+    with gdal.Open(path, gdal.GA_Update) as raster:
+        raster.GetRasterBand(1).Fill(9)
+    assert stamp(QgsRasterLayer(path)) != before
+    gdal.BuildVRT(tmp_path / "mosaic.vrt", [path])
+    assert stamp(QgsRasterLayer(str(tmp_path / "mosaic.vrt"))) == ""
 
 
 @pytest.mark.parametrize("text", ["", "12", "1,2,3", "a,b", "1,2;;3,4"])
