@@ -141,6 +141,12 @@ def edit_and_accept(analyst, dock, scene):
     both = chosen(dock)
     assert geometry.iou(both, scene.roof | neighbour) > 0.6
     analyst.screenshot("4-edited")
+    edited = dock.search.click
+    click_photo(analyst, dock, scene.shot.click_on(central_roof(scene.town, 2)))  # a stray click
+    press(dock.view, "Escape")
+    assert (dock.picker.offer, dock.view.unfinished) == (None, [edited])
+    click_photo(analyst, dock, edited)
+    assert chosen(dock) == both
     press(dock.view, "N")
     press(dock.view, "P")
     analyst.wait_until(lambda: dock.picker.offer)
@@ -192,6 +198,7 @@ def tie_a_street_photo(analyst, dock, scene, house, street):
     form.attributeForm().changeAttribute("damage", "cracked wall")
     QTest.qWait(200)
     form.grab().save(str(analyst.folder / "6-form.png"))
+    assert form.screen().geometry().contains(form.geometry())
     form.accept()
     on_disk = QgsVectorLayer(f"{analyst.folder}/located.gpkg|layername=located")
     assert [feature["damage"] for feature in on_disk.getFeatures()][1] == "cracked wall"

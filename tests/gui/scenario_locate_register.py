@@ -101,6 +101,8 @@ def play(analyst):
     match_points(analyst, dock, scene, second)
     press(dock.view, "X")
     assert all(dock.browser.names.itemText(n).startswith("✓") for n in range(3))
+    press(dock.view, "N")
+    assert "last photo. All are done" in dock.status.text()
     find_the_photos_of_a_building(analyst, dock, scene, register)
 
     assert (documents / "located.gpkg").exists()
@@ -108,6 +110,7 @@ def play(analyst):
     analyst.screenshot("6-results-in-documents")
     analyst.click(dock.results.bring)
     assert not dock.results.bring.isVisible()
+    assert not analyst.messages()
     dock.browser.go_to(photos / "later" / "2.jpg")
     wait_for_photo(analyst, dock, "2.jpg")
     analyst.iface.actionSaveProject().trigger()
