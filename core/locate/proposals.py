@@ -21,6 +21,7 @@ _BOX_SIDE, _QUICK_SIDE = 384, 192
 _PROMPTED = 0.7  # SAM is too sure of any mask that it was given a box for
 _SAME_BOX = 0.8
 _MUCH_LARGER, _SAME_PART = 1.3, 0.7  # a ratio of areas, and an IoU
+_CREDIBLE = 0.7  # SAM's estimate of a mask's IoU
 _WHOLE_WINDOW = 0.85  # of its side, both across and down
 _WHOLENESS = 0.8  # the merit of lying evenly around a plausible part
 _OFF_CENTRE = 0.25  # of the whole's side: how far from its middle a part counts for nothing
@@ -147,7 +148,11 @@ def propose(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
 def _goes_on(boxed: Sketch, whole: Sketch, frame: shapely.Polygon) -> bool:
     """Whether `boxed` is only the part of `whole` that the photo's frame let into its box."""
     is_larger = whole.shape.area > _MUCH_LARGER * boxed.shape.area
-    return is_larger and bool(iou(whole.shape & frame, boxed.shape) > _SAME_PART)
+    return (
+        is_larger
+        and whole.quality > _CREDIBLE
+        and bool(iou(whole.shape & frame, boxed.shape) > _SAME_PART)
+    )
 
 
 def propose_quickly(lead: Lead, image: GroundImage, tracer: Tracer) -> list[Proposal]:
