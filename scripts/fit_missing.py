@@ -27,10 +27,11 @@ from ..core.missing.learning import Course, Lesson, fit_traits, teach
 from ..core.missing.network import WEIGHTS_FILE, GapNetwork
 from ..core.missing.view import MappedView
 from ..core.vision.pictures import project, resize, rotation, scaling, translation, warp
+from .decoys import with_decoys
 from .fit_roofs import CREDIT, PIXEL_METRES, as_another_sensor
 
 _HEADER = "The network that finds missing roofs, a tensor a line. See scripts/fit_missing.py."
-_CROPS, _SIDE = 600, 224
+_CROPS, _PLAIN_CROPS, _SIDE = 750, 600, 224
 _PIXEL_METRES = 0.12, 0.42  # Banepa's houses are small, so it is mostly shown enlarged
 _COURSE = Course(steps=4000, rate=4e-3, mapped=0.97)
 _HUE_TURN = 25  # of 256
@@ -50,6 +51,11 @@ def views_of(scene: Path) -> Iterator[MappedView]:
         turn = rotation(random.uniform(0, 2 * np.pi)) @ scaling(random.choice([-1, 1]), 1)
         to_scene = translation(*middle) @ turn @ translation(-side / 2, -side / 2)
         crop = resize(warp(rgb, to_scene, (side, side)), (_SIDE, _SIDE))
+        to_crop = scaling(_SIDE / side, _SIDE / side) @ np.linalg.inv(to_scene)
+        shapes = shapely.transform(roofs, functools.partial(project, to_crop))
+        shapes = shapes[shapely.intersects(shapes, frame)]
+        if number >= _PLAIN_CROPS:
+            crop = with_decoys(crop, shapes, PIXEL_METRES * side / _SIDE, random)
         if number % 4:
             crop = as_another_sensor(crop, random)
         if number % 3 == 0:
@@ -58,9 +64,6 @@ def views_of(scene: Path) -> Iterator[MappedView]:
             crop = cv2.cvtColor(hues, cv2.COLOR_HSV2RGB_FULL)
         if number % 10 == 1:
             crop = cv2.cvtColor(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-        to_crop = scaling(_SIDE / side, _SIDE / side) @ np.linalg.inv(to_scene)
-        shapes = shapely.transform(roofs, functools.partial(project, to_crop))
-        shapes = shapes[shapely.intersects(shapes, frame)]
         roles = np.full(len(shapes), Role.ON_ROOF, np.uint8)
         yield MappedView(
             crop, np.ones((_SIDE, _SIDE), bool), shapes, roles, np.zeros(2), np.ones(2)
