@@ -37,9 +37,11 @@ class ThreadRunner:
         self._importing = threading.Lock()
 
     def own_process(self) -> None:
-        """Tune the allocator and the garbage collector, which a library has no right to."""
+        """Tune the allocator, the garbage collector and OpenCV, which a library has no right to."""
         self._owns_process = True
         keep_freed_memory()
+        # Requests already share the cores out, and OpenCV's idle threads would spin on them.
+        os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
 
     def submit(
         self, request: Request[Answer], report: Report | None = None, warn: Warn | None = None

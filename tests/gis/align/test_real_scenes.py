@@ -9,7 +9,7 @@ from support.real_scenes import TARGETS, scores_by_case
 
 pytestmark = needs_data
 # Where a target is not reached, what is: the least and the most.
-REACHED = {("real", "iou"): (0.825, 1), ("real", "harmed"): (0, 0.07)}
+REACHED = {("real", "iou"): (0.825, 1), ("real", "harmed"): (0, 0.065)}
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,5 @@
+import shutil
+
 import geopandas
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from roofpin.core.api.missing import traits_in
 from roofpin.core.pipeline.proposal_file import StoredProposal
 from roofpin.gis.review.sources import proposal_file_of
 from roofpin.scripts.town import CORNER, EPSG, Town, write_footprints
+from support.data import DATA, needs_data
 from support.processing import run
 from support.scenes import box
 from support.unmapped import best_ious, overlap, write_partly_mapped
@@ -64,16 +67,22 @@ def test_dismissed_roofs_stay_away_and_the_layer_keeps_its_crs(town, tmp_path):
     assert "dismissed in Review: 1 proposal." in log
 
 
+@needs_data
 @pytest.mark.parametrize("layer", ["none", "empty"])
-def test_without_footprints_it_uses_the_shipped_weights_and_says_so(town, tmp_path, layer):
-    given = {"INPUT": write_footprints(tmp_path / "empty.gpkg", [])} if layer == "empty" else {}
-    area = box(0, 0, 120, 82)
+def test_without_footprints_it_uses_the_shipped_weights_and_says_so(tmp_path, layer):
+    """On real imagery, since those weights know few of a drawn town's roofs."""
+    imagery = shutil.copy(DATA / "align" / "chicago" / "image.tif", tmp_path)
+    truth = geopandas.read_file(DATA / "align" / "chicago" / "truth.gpkg")
+    truth = truth.to_crs(truth.estimate_utm_crs())
+    area = truth.union_all().centroid.buffer(50).envelope
     west, south, east, north = area.bounds
-    extent = f"{west},{east},{south},{north} [EPSG:{EPSG}]"
-    found, log = find(tmp_path, IMAGERY=town.imagery, EXTENT=extent, **given)
+    extent = f"{west},{east},{south},{north} [{truth.crs}]"
+    given = {"INPUT": write_footprints(tmp_path / "empty.gpkg", [])} if layer == "empty" else {}
+    found, log = find(tmp_path, IMAGERY=imagery, EXTENT=extent, **given)
+    found = found.to_crs(truth.crs)
     assert "shipped weights" in log
     assert found.centroid.within(area.buffer(3)).all()
-    inside = town.town.roofs[shapely.within(town.town.roofs, area)]
+    inside = truth.geometry[truth.within(area)].to_numpy()
     assert np.mean(best_ious(inside, found.geometry) > 0.25) > 0.7
 
 
