@@ -21,7 +21,10 @@ Palette = tuple[tuple[int, int, int], ...]
 
 
 def with_decoys(
-    rgb: NDArray[np.uint8], roofs: NDArray[np.object_], metres: float, random: np.random.Generator
+    rgb: NDArray[np.uint8],
+    roofs: NDArray[np.object_],
+    metres: float,
+    generator: np.random.Generator,
 ) -> NDArray[np.uint8]:
     """`roofs` are in the picture's pixels, which are `metres` across.
 
@@ -35,25 +38,25 @@ def with_decoys(
         cover = cv2.GaussianBlur(np.float32(area), (0, 0), 0.7)[..., None]
         painted[:] += cover * (colour + grain - painted)
 
-    for roof in roofs[random.random(len(roofs)) < _PAINTED_ROOFS]:
-        inside, colour = rasterise(roof, rgb.shape), _shade_of(_ROOFS, random)
+    for roof in roofs[generator.random(len(roofs)) < _PAINTED_ROOFS]:
+        inside, colour = rasterise(roof, rgb.shape), _shade_of(_ROOFS, generator)
         paint(inside, colour)
-        paint(inside & rasterise(_one_slope(roof), rgb.shape), colour * random.uniform(0.7, 1))
+        paint(inside & rasterise(_one_slope(roof), rgb.shape), colour * generator.uniform(0.7, 1))
     for _ in range(_TRIES):
-        parts = _court(random) if random.random() < _COURT_SHARE else _pool(random)
-        turn = np.exp(2j * np.pi * random.random()) / metres
-        x, y = random.uniform(0, len(rgb), 2)
+        parts = _court(generator) if generator.random() < _COURT_SHARE else _pool(generator)
+        turn = np.exp(2j * np.pi * generator.random()) / metres
+        x, y = generator.uniform(0, len(rgb), 2)
         matrix = [turn.real, -turn.imag, turn.imag, turn.real, x, y]
         shapes = [affinity.affine_transform(shape, matrix) for shape, _ in parts]
         if count < _MOST_DECOYS and (shapes[0] & taken).area < 0.15 * shapes[0].area:
             count, taken = count + 1, taken | shapes[0]
             for shape, (_, palette) in zip(shapes, parts):
-                paint(rasterise(shape, rgb.shape) & is_free, _shade_of(palette, random))
+                paint(rasterise(shape, rgb.shape) & is_free, _shade_of(palette, generator))
     return painted.clip(0, 255).astype(np.uint8)
 
 
-def _shade_of(palette: Palette, random: np.random.Generator) -> NDArray[np.float64]:
-    return random.choice(palette) * random.uniform(0.8, 1.05) + random.normal(0, 6, 3)
+def _shade_of(palette: Palette, generator: np.random.Generator) -> NDArray[np.float64]:
+    return generator.choice(palette) * generator.uniform(0.8, 1.05) + generator.normal(0, 6, 3)
 
 
 def _one_slope(roof: shapely.Geometry) -> shapely.Geometry:
@@ -62,16 +65,16 @@ def _one_slope(roof: shapely.Geometry) -> shapely.Geometry:
     return shapely.Polygon([a, b, (b + c) / 2, (a + d) / 2])
 
 
-def _pool(random: np.random.Generator) -> list[tuple[shapely.Geometry, Palette]]:
+def _pool(generator: np.random.Generator) -> list[tuple[shapely.Geometry, Palette]]:
     """In metres, from the bottom layer up."""
-    length, width, rounding = random.uniform((4, 2.5, 0), (10, 5, 1.2))
+    length, width, rounding = generator.uniform((4, 2.5, 0), (10, 5, 1.2))
     water = shapely.box(0, 0, length, width).buffer(-rounding).buffer(rounding)
-    west, south, east, north = random.uniform(0.6, 3.5, 4)
+    west, south, east, north = generator.uniform(0.6, 3.5, 4)
     return [(shapely.box(-west, -south, length + east, width + north), _PAVINGS), (water, _WATERS)]
 
 
-def _court(random: np.random.Generator) -> list[tuple[shapely.Geometry, Palette]]:
-    length, width = random.uniform((14, 8), (24, 11))
+def _court(generator: np.random.Generator) -> list[tuple[shapely.Geometry, Palette]]:
+    length, width = generator.uniform((14, 8), (24, 11))
     field = shapely.box(0, 0, length, width)
     halves = [shapely.box(0, 1, length / 2, width - 1), shapely.box(0, 1, length, width - 1)]
     lines = shapely.union_all(shapely.boundary([field, *halves])).buffer(0.08)

@@ -136,7 +136,7 @@ def _sparing_suspects(lesson: Lesson, network: GapNetwork, weight: float) -> Les
 
 def teach(network: GapNetwork, lessons: Sequence[Lesson], course: Course, job: Job) -> None:
     """The same lessons always give the same network."""
-    random = np.random.default_rng(0)
+    generator = np.random.default_rng(0)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimiser, course.rate, course.steps, pct_start=_WARMING, cycle_momentum=False
@@ -144,8 +144,8 @@ def teach(network: GapNetwork, lessons: Sequence[Lesson], course: Course, job: J
     side = min(_CROP_STEPS, *(min(_steps_of(lesson)) for lesson in lessons))
     for _ in range(course.steps):
         job.check()
-        chosen = [lessons[row] for row in random.integers(len(lessons), size=_CROPS)]
-        *levels, maps = map(torch.stack, zip(*(_crop(one, side, random) for one in chosen)))
+        chosen = [lessons[row] for row in generator.integers(len(lessons), size=_CROPS)]
+        *levels, maps = map(torch.stack, zip(*(_crop(one, side, generator) for one in chosen)))
         answers, weights, shown = functional.avg_pool2d(maps, DOTS_PER_CELL).split([4, 1, 1], 1)
         shares = np.clip([one.mapped for one in chosen], _LEAST_MAPPED, course.mapped)
         mapped = torch.where(
@@ -166,10 +166,10 @@ def _steps_of(lesson: Lesson) -> NDArray[np.int_]:
     return np.array(lesson.owners.shape) * DOT_PIXELS // STEP_PIXELS
 
 
-def _crop(lesson: Lesson, side: int, random: np.random.Generator) -> list[torch.Tensor]:
+def _crop(lesson: Lesson, side: int, generator: np.random.Generator) -> list[torch.Tensor]:
     """A random square's levels, and its (6, rows, columns) answers, weights and footprints."""
     steps = _steps_of(lesson)
-    corner = random.integers(-(side // 2), steps - side // 2).clip(0, steps - side)
+    corner = generator.integers(-(side // 2), steps - side // 2).clip(0, steps - side)
 
     def cut(cells: torch.Tensor) -> torch.Tensor:
         (top, left), (bottom, right) = np.array([corner, corner + side]) * (len(cells) // steps[0])
@@ -177,12 +177,12 @@ def _crop(lesson: Lesson, side: int, random: np.random.Generator) -> list[torch.
 
     def thinned(level: torch.Tensor) -> torch.Tensor:
         return level * level.new_tensor(
-            (random.random(level.shape[-1]) > _DROPPED) / (1 - _DROPPED)
+            (generator.random(level.shape[-1]) > _DROPPED) / (1 - _DROPPED)
         )
 
     owners, middles = cut(lesson.owners), cut(lesson.middles)
     is_roof = owners > _UNSURE
-    hidden = is_roof & is_roof.new_tensor(random.random(int(owners.max()) + 1) < _HIDDEN)[owners]
+    hidden = is_roof & is_roof.new_tensor(generator.random(int(owners.max()) + 1) < _HIDDEN)[owners]
     shown = (owners > _NO_FOOTPRINT) & ~hidden
     maps = [is_roof, middles, hidden, hidden * middles, cut(lesson.weights), shown]
     return [*(thinned(cut(level)) for level in lesson.levels), torch.stack(maps)]

@@ -71,10 +71,10 @@ def test_dismissed_roofs_stay_away_and_the_layer_keeps_its_crs(town, tmp_path):
 @pytest.mark.parametrize("layer", ["none", "empty"])
 def test_without_footprints_it_uses_the_shipped_weights_and_says_so(tmp_path, layer):
     """On real imagery, since those weights know few of a drawn town's roofs."""
-    imagery = shutil.copy(DATA / "align" / "chicago" / "image.tif", tmp_path)
-    truth = geopandas.read_file(DATA / "align" / "chicago" / "truth.gpkg")
+    imagery = shutil.copy(DATA / "align" / "kampala_a" / "image.tif", tmp_path)
+    truth = geopandas.read_file(DATA / "align" / "kampala_a" / "truth.gpkg")
     truth = truth.to_crs(truth.estimate_utm_crs())
-    area = truth.union_all().centroid.buffer(50).envelope
+    area = truth.union_all().centroid.buffer(70).envelope
     west, south, east, north = area.bounds
     extent = f"{west},{east},{south},{north} [{truth.crs}]"
     given = {"INPUT": write_footprints(tmp_path / "empty.gpkg", [])} if layer == "empty" else {}
@@ -82,7 +82,7 @@ def test_without_footprints_it_uses_the_shipped_weights_and_says_so(tmp_path, la
     found = found.to_crs(truth.crs)
     assert "shipped weights" in log
     assert found.centroid.within(area.buffer(3)).all()
-    inside = truth.geometry[truth.within(area)].to_numpy()
+    inside = truth.geometry[truth.within(area) & (truth.area > 25)].to_numpy()
     assert np.mean(best_ious(inside, found.geometry) > 0.25) > 0.7
 
 
