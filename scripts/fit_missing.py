@@ -18,8 +18,11 @@ import pyogrio
 import rasterio
 import shapely
 import torch
+from numpy.typing import NDArray
 
+from ..core.align.outlines import translated
 from ..core.api.locate import Models
+from ..core.api.missing import PIXEL_METRES as _WORK_METRES
 from ..core.api.missing import Role
 from ..core.engine.job import Job
 from ..core.missing.features import Encoders
@@ -29,11 +32,13 @@ from ..core.missing.view import MappedView
 from ..core.vision.pictures import project, resize, rotation, scaling, translation, warp
 from .decoys import with_decoys
 from .fit_roofs import CREDIT, PIXEL_METRES, as_another_sensor
+from .town import CORNER, make_town
 
 _HEADER = "The network that finds missing roofs, a tensor a line. See scripts/fit_missing.py."
 _CROPS, _PLAIN_CROPS, _SIDE = 750, 600, 224
 _PIXEL_METRES = 0.12, 0.42  # Banepa's houses are small, so it is mostly shown enlarged
 _COURSE = Course(steps=4000, rate=4e-3, mapped=0.97)
+_TOWN_SEEDS, _CROPS_OF_TOWN = range(100, 106), 8
 _HUE_TURN = 25  # of 256
 
 
@@ -64,10 +69,32 @@ def views_of(scene: Path) -> Iterator[MappedView]:
             crop = cv2.cvtColor(hues, cv2.COLOR_HSV2RGB_FULL)
         if number % 10 == 1:
             crop = cv2.cvtColor(cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-        roles = np.full(len(shapes), Role.ON_ROOF, np.uint8)
-        yield MappedView(
-            crop, np.ones((_SIDE, _SIDE), bool), shapes, roles, np.zeros(2), np.ones(2)
+        yield _fully_mapped(crop, shapes)
+
+
+def drawn_views() -> Iterator[MappedView]:
+    """Crops of drawn towns. Without them, the painted decoys would make any drawn roof suspect."""
+    generator, frame = np.random.default_rng(1), shapely.box(0, 0, _SIDE, _SIDE)
+    for seed in _TOWN_SEEDS:
+        town = make_town(seed=seed, blocks=(2, 2), resolution=generator.uniform(0.25, 0.5))
+        rgb = resize(
+            town.image, np.multiply(town.image.shape[1::-1], town.resolution / _WORK_METRES)
         )
+        roofs = shapely.transform(
+            town.roofs, lambda points: (points - CORNER) / _WORK_METRES * [1, -1]
+        )
+        for _ in range(_CROPS_OF_TOWN):
+            left, top = generator.integers(np.subtract(rgb.shape[1::-1], _SIDE))
+            shapes = translated(roofs, np.tile([-left, len(rgb) - top], (len(roofs), 1)))
+            crop = rgb[top : top + _SIDE, left : left + _SIDE]
+            yield _fully_mapped(
+                np.ascontiguousarray(crop), shapes[shapely.intersects(shapes, frame)]
+            )
+
+
+def _fully_mapped(rgb: NDArray[np.uint8], roofs: NDArray[np.object_]) -> MappedView:
+    roles = np.full(len(roofs), Role.ON_ROOF, np.uint8)
+    return MappedView(rgb, np.ones(rgb.shape[:2], bool), roofs, roles, np.zeros(2), np.ones(2))
 
 
 def fit(encoded: list[tuple[MappedView, list[torch.Tensor]]], job: Job) -> GapNetwork:
@@ -92,7 +119,7 @@ def main(scene: Path) -> None:
     job = Job()
     encoders = Encoders(Models(), job)
     with torch.no_grad():
-        encoded = [(view, encoders(view.rgb).levels) for view in views_of(scene)]
+        encoded = [(view, encoders(view.rgb).levels) for view in [*views_of(scene), *drawn_views()]]
     write(fit(encoded, job))
 
 

@@ -14,7 +14,7 @@ from roofpin.scripts.town import make_town, write_footprints
 from support.review import ReviewAnalyst, by_hand, outlines
 from support.scenes import box, memory_layer
 
-TOWN = make_town(blocks=(2, 3))
+TOWN = make_town(blocks=(3, 3))
 HOUSES = np.flatnonzero(np.bincount(TOWN.rows)[TOWN.rows] == 1)
 UNMAPPED = HOUSES[1::3]
 Key = Qt.Key

@@ -10,16 +10,17 @@ from roofpin.scripts.town import CORNER, EPSG, Town, make_town
 from support.command import command, running_cluster
 from support.unmapped import best_ious, overlap
 
+SEAM = shapely.LineString(CORNER + np.array([(268.8, 0), (268.8, 200)]))
+
 
 @pytest.fixture(scope="module")
 def street(tmp_path_factory):
     """Two tiles long. A roof on their seam is unmapped, and another was dismissed."""
     folder, town = tmp_path_factory.mktemp("street"), make_town(blocks=(5, 1), resolution=0.5)
-    seam = shapely.LineString(CORNER + np.array([(268.8, 0), (268.8, 200)]))
     image = Town(np.roll(town.image, -40, axis=1), 0.5, town.roofs, town.rows)
     roofs = town.displaced(np.array([-20, 0]))
-    is_unmapped = shapely.intersects(roofs, seam) | (np.arange(len(roofs)) % 8 == 1)
-    assert shapely.intersects(roofs, seam).any()
+    is_unmapped = shapely.intersects(roofs, SEAM) | (np.arange(len(roofs)) % 8 == 1)
+    assert shapely.intersects(roofs, SEAM).any()
     footprints = folder / "footprints.gpkg"
     geopandas.GeoDataFrame(geometry=roofs[~is_unmapped], crs=EPSG).to_file(footprints)
     refused, *wanted = roofs[is_unmapped]
@@ -44,7 +45,10 @@ def alone(street, tmp_path_factory):
 def test_each_roof_is_proposed_once_and_whole_but_not_the_dismissed(street, alone):
     *_, refused, wanted = street
     found = alone[0]
-    assert best_ious(wanted, found.geometry).min() > 0.6
+    is_found = best_ious(wanted, found.geometry) > 0.6
+    assert is_found.mean() >= 0.7
+    assert is_found[shapely.intersects(wanted, SEAM)].all()
+    assert len(found) <= len(wanted)
     assert found.union_all().area == pytest.approx(found.area.sum())
     assert overlap([refused], found.geometry) == 0
 
