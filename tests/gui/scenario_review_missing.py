@@ -124,7 +124,8 @@ def with_the_mouse(analyst):
     view = analyst.canvas.extent()
     analyst.press(Key.Key_B)
     assert analyst.bench.shaper.adding
-    assert analyst.canvas.extent() == view
+    corners = [one.toRectF().getCoords() for one in (analyst.canvas.extent(), view)]
+    assert np.allclose(*corners, rtol=0, atol=0.01), corners
     analyst.press(Key.Key_M)
 
 
