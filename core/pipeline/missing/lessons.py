@@ -12,6 +12,7 @@ from .grid import SearchGrid
 FEWEST_EXAMPLES = 5  # footprints; from fewer, nothing is learnt
 MOST_LESSONS = 12  # windows, so that learning takes the same time and memory for any area
 LESSON_PIXELS = 448
+_ENOUGH = 15  # footprints in a window; were more a merit, only the densest quarter would be learnt
 
 
 def lesson_windows(examples: NDArray[np.float64], grid: SearchGrid) -> list[Extent]:
@@ -30,7 +31,7 @@ def lesson_windows(examples: NDArray[np.float64], grid: SearchGrid) -> list[Exte
     cells, held = np.unique((pixels - first) // side, axis=0, return_counts=True)
     corners = np.minimum(first + cells * side, last - side)
     outside = np.maximum(np.maximum(-side - corners, corners - grid.size), 0) / LESSON_PIXELS
-    merit = np.sqrt(held) / (1 + np.hypot(*outside.T)) ** 3
+    merit = np.sqrt(held.clip(max=_ENOUGH)) / (1 + np.hypot(*outside.T)) ** 3
     apart = np.full(len(cells), np.hypot(*np.ptp(cells, axis=0)) + 1)
     chosen = []
     for _ in range(min(len(cells), MOST_LESSONS)):

@@ -53,6 +53,15 @@ def test_lessons_are_few_and_spread_out_whatever_the_area():
     assert lesson_windows(places[:4], grid) == []
 
 
+def test_a_dense_quarter_does_not_get_all_the_lessons():
+    grid, generator = grid_of(300, 300), np.random.default_rng(0)
+    west, south, east, north = grid.area
+    suburbs = generator.uniform((west, south), (east, north), (7000, 2))
+    dense = generator.uniform((west, south), (east / 2, north), (40_000, 2))
+    windows = lesson_windows(np.vstack([suburbs, dense]), grid)
+    assert sum(window.west >= east / 2 for window in windows) >= MOST_LESSONS // 3
+
+
 def test_a_small_area_learns_from_the_footprints_nearest_to_it():
     grid = grid_of(4, 4, around=32_000)
     places = np.random.default_rng(0).uniform(-9000, 9000, (200_000, 2))
