@@ -20,10 +20,10 @@ from ...core.api.errors import InputError
 from ...core.api.missing import PROPOSAL_FIELDS, ProposedRoofs
 from ...core.pipeline.missing.mosaic import RoofMosaic
 from ...core.pipeline.missing.search import found_text
+from ..align.originals import from_wkb
 from ..align.schema import new_field
 from ..engine import engine_work
 from ..ground import extent_of
-from ..locate.features import shape_of
 from ..missing.search import LayerSearch
 from .base import Algorithm, Parameters
 from .polygons import POLYGON, chosen_features, polygon_source
@@ -95,6 +95,6 @@ def _features(roofs: ProposedRoofs, fields: QgsFields) -> list[QgsFeature]:
     for feature, wkb, *values in zip(
         features, roofs.shapes.split(), *roofs.field_values().values()
     ):
-        feature.setGeometry(shape_of(wkb))
+        feature.setGeometry(from_wkb(wkb))
         feature.setAttributes(values)
     return features

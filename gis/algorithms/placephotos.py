@@ -23,11 +23,11 @@ from qgis.core import (
 
 from ...core.pipeline.locate.folders import find_photos
 from ...core.pipeline.locate.survey import LINK_FIELD_TYPES, PHOTO_FIELD_TYPES, place_and_link
+from ..align.originals import from_wkb
 from ..align.schema import new_field
 from ..engine import engine_work
 from ..ground import extent_of
 from ..imagery import open_imagery
-from ..locate.features import shape_of
 from ..locate.parameters import add_register_parameters, read_register
 from ..locate.placed import survey_of
 from .base import Algorithm, Parameters
@@ -82,7 +82,7 @@ class PlacePhotosAlgorithm(Algorithm):
         placed, links = place_and_link(survey_of(imagery, area), photos, footprints, work)
 
         grounds = [
-            (one.field_values(), shape_of(one.placing.placement.ground))
+            (one.field_values(), from_wkb(one.placing.placement.ground))
             if one.placing.placement
             else (one.field_values(), QgsGeometry())
             for one in placed

@@ -14,6 +14,7 @@ from ...core.pipeline.locate.finder import Candidate
 from ...core.pipeline.locate.masks import NO_DATA, burn_mask
 from ...core.pipeline.locate.run import FIELD_TYPES
 from ...core.pipeline.work import Work
+from ..align.originals import from_wkb
 from ..align.schema import new_field
 from ..ground import extent_of
 from ..output.crs import output_crs
@@ -34,15 +35,9 @@ def result_fields(source_id: QgsField, *more: QgsField) -> QgsFields:
     return fields
 
 
-def shape_of(wkb: bytes) -> QgsGeometry:
-    shape = QgsGeometry()
-    shape.fromWkb(wkb)
-    return shape
-
-
 def geometry_of(candidate: Candidate) -> QgsGeometry:
     """In the imagery's CRS."""
-    return shape_of(candidate.outline.wkb)
+    return from_wkb(candidate.outline.wkb)
 
 
 def mask_of(shapes: dict[int, QgsGeometry], imagery: Imagery, work: Work) -> GeoTiff:

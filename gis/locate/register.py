@@ -8,10 +8,10 @@ from qgis.core import Qgis, QgsGeometry, QgsPointXY
 from ...core.api.locate import Outline, Point
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.locate.finder import Candidate
+from ..align.originals import from_wkb
 from ..engine import engine_work
 from ..footprints import Footprints
 from ..ground import extent_of
-from .features import shape_of
 
 _LOOK_METRES = 1.0
 
@@ -38,7 +38,7 @@ def footprint_at(place: Point, imagery: Imagery, footprints: Footprints) -> Cand
 
 
 def _polygons(wkb: bytes) -> QgsGeometry:
-    shape = shape_of(wkb)
+    shape = from_wkb(wkb)
     if not shape.isGeosValid():
         shape = shape.makeValid()
         shape.convertGeometryCollectionToSubclass(Qgis.GeometryType.Polygon)

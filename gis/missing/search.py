@@ -24,10 +24,10 @@ from ...core.pipeline.missing.known import NO_FOOTPRINTS
 from ...core.pipeline.missing.mosaic import RoofMosaic
 from ...core.pipeline.missing.search import RoofSearch
 from ...core.pipeline.work import Work
+from ..align.originals import from_wkb
 from ..engine import ENGINE
 from ..footprints import Footprints, projected
 from ..imagery import open_imagery
-from ..locate.features import shape_of
 from ..locate.models import FOLDERS
 from ..output.crs import output_crs
 from ..output.geotiff import GeoTiff
@@ -92,6 +92,6 @@ class LayerSearch:
         return Shapes.of(
             [
                 shape.asWkb().data() if projected(shape, transform) else b""
-                for shape in map(shape_of, shapes)
+                for shape in map(from_wkb, shapes)
             ]
         )

@@ -8,7 +8,8 @@ from qgis.PyQt.QtCore import QObject, pyqtSignal
 
 from ...core.api.errors import RoofPinError
 from ...core.pipeline.extent import Extent
-from ...gis.locate.features import geometry_of, shape_of
+from ...gis.align.originals import from_wkb
+from ...gis.locate.features import geometry_of
 from .framing import MapFraming
 from .overlay import Drawing, LocateOverlay
 from .placing_bar import PlacingBar
@@ -87,5 +88,5 @@ class MapSide(QObject):
             drawing.leads, drawing.chosen = offer.leads, offer.chosen
             drawing.is_sure, drawing.with_heat = offer.doubt is None, picker.likelihood.isChecked()
         if (placement := self._placing.placement) is not None:
-            drawing.photo_ground = shape_of(placement.ground)
+            drawing.photo_ground = from_wkb(placement.ground)
         self.overlay.draw(drawing)
