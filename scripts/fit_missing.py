@@ -26,7 +26,7 @@ from ..core.api.missing import PIXEL_METRES as _WORK_METRES
 from ..core.api.missing import Role
 from ..core.engine.job import Job
 from ..core.missing.features import Encoders
-from ..core.missing.learning import Course, Lesson, fit_traits, teach
+from ..core.missing.learning import Schedule, TrainingWindow, fit_traits, train
 from ..core.missing.network import WEIGHTS_FILE, GapNetwork
 from ..core.missing.view import MappedView
 from ..core.vision.pictures import project, resize, rotation, scaling, translation, warp
@@ -37,7 +37,7 @@ from .town import CORNER, make_town
 _HEADER = "The network that finds missing roofs, a tensor a line. See scripts/fit_missing.py."
 _CROPS, _PLAIN_CROPS, _SIDE = 750, 600, 224
 _PIXEL_METRES = 0.12, 0.42  # Banepa's houses are small, so it is mostly shown enlarged
-_COURSE = Course(steps=4000, rate=4e-3, mapped=0.97)
+_SCHEDULE = Schedule(steps=4000, rate=4e-3, mapped=0.97)
 _TOWN_SEEDS, _CROPS_OF_TOWN = range(100, 106), 8
 _HUE_TURN = 25  # of 256
 
@@ -103,9 +103,9 @@ def fit(encoded: list[tuple[MappedView, list[torch.Tensor]]], job: Job) -> GapNe
     for number, standardiser in enumerate(network.standardisers):
         cells = torch.cat([levels[number].flatten(0, 1)[::5].float() for _, levels in encoded])
         standardiser.mean, standardiser.deviation = cells.mean(dim=0), cells.std(dim=0) + 1e-3
-    lessons = [Lesson.of(view, network.standardised(levels)) for view, levels in encoded]
-    teach(network, lessons, _COURSE, job)
-    fit_traits(network, lessons)
+    windows = [TrainingWindow.of(view, network.standardised(levels)) for view, levels in encoded]
+    train(network, windows, _SCHEDULE, job)
+    fit_traits(network, windows)
     return network
 
 

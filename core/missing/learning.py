@@ -1,4 +1,4 @@
-"""Teaching the network, by hiding half of the footprints and having it find their roofs.
+"""Training the network, by hiding half of the footprints and having it find their roofs.
 
 The ground outside all footprints is unlabelled, not empty: the roofs that we are after lie there.
 So the loss allows that only a share of all roofs is mapped, and what the network already takes for
@@ -22,7 +22,10 @@ from ..geometry import rasterise
 from .network import ROOF, UNMAPPED, GapNetwork, Weights
 from .view import DOT_PIXELS, DOTS_PER_CELL, MappedView
 
-_NO_FOOTPRINT, _UNSURE = 0, 1  # in a lesson's `owners`; those that teach have higher numbers
+_NO_FOOTPRINT, _UNSURE = (
+    0,
+    1,
+)  # in a window's `owners`; sure ones have higher numbers
 _DOUBT_PIXELS = 10  # how far beside a footprint that may be off its roof nothing is learnt
 _MIDDLE_DOTS = 5.0  # from its edge, where the middle of a large roof begins
 _CROPS, _CROP_STEPS = 8, 5  # of a batch, and STEP_PIXELS to a side of each
@@ -31,13 +34,13 @@ _DROPPED = 0.5  # of the features' channels; or the network would learn places b
 _DECAY, _WARMING = 0.05, 0.15
 _BELIEVED_SHARES = 0.25, 0.6  # of the roofs mapped: from a sample of them to nearly a whole layer
 _LEAST_MAPPED = 0.3  # a lower share would leave nothing to keep neighbouring roofs apart
-_FEWEST_STEPS, _SHORTEST_COURSE = 10, 0.3
+_FEWEST_STEPS, _LEAST_SHARE_OF_STEPS = 10, 0.3
 _SUSPECT_WEIGHT = 0.1  # of ground that looks like an unmapped roof
 _SUSPECT_DOTS = 5  # to a side of the square around such a dot that is spared too
 
 
 @dataclass(frozen=True)
-class Course:
+class Schedule:
     """`mapped` is the highest share of all roofs that is taken to have a footprint."""
 
     steps: int
@@ -46,11 +49,11 @@ class Course:
 
 
 # The first only shows what to spare in the second: the shipped weights take many a pool for a roof.
-_FIRST_LOOK, _MAIN_COURSE = Course(45, 3e-3, 0.7), Course(100, 4e-3, 0.8)
+_FIRST_LOOK, _MAIN_SCHEDULE = Schedule(45, 3e-3, 0.7), Schedule(100, 4e-3, 0.8)
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingWindow:
     """A window to learn from. Its maps are (rows, columns) dots.
 
     Attributes:
@@ -68,11 +71,11 @@ class Lesson:
     mapped: float = 1.0
 
     @classmethod
-    def of(cls, view: MappedView, levels: list[torch.Tensor]) -> "Lesson":
+    def of(cls, view: MappedView, levels: list[torch.Tensor]) -> "TrainingWindow":
         owners = np.where(view.mapped_dots, _UNSURE, _NO_FOOTPRINT)
         middles = np.zeros(owners.shape, np.float32)
-        taught = view.having(Role.ON_ROOF)
-        for number, shape in enumerate(taught[shapely.area(taught) > 0], _UNSURE + 1):
+        learnt_from = view.having(Role.ON_ROOF)
+        for number, shape in enumerate(learnt_from[shapely.area(learnt_from) > 0], _UNSURE + 1):
             _draw(shape, number, owners, middles)
         doubtful = shapely.buffer(view.having(Role.NEAR_ROOF, Role.UNKNOWN), _DOUBT_PIXELS)
         counts = view.valid_dots & ((owners > _UNSURE) | ~view.dots_in(doubtful))
@@ -100,56 +103,58 @@ def _draw(
         np.maximum(middles[box], middle.clip(0, 1), out=middles[box])
 
 
-def learn(start: Weights, lessons: Sequence[Lesson], job: Job) -> GapNetwork:
+def learn(start: Weights, windows: Sequence[TrainingWindow], job: Job) -> GapNetwork:
     """The network with the weights `start`, refined.
 
     The more roofs the layer seems to lack, the less it is believed about where there are none.
     """
     network = GapNetwork.of(start, job.device)
-    areas = np.array([_roof_areas(lesson, network) for lesson in lessons])
-    lessons = [replace(one, mapped=area[0] / area.sum()) for one, area in zip(lessons, areas)]
+    areas = np.array([_roof_areas(window, network) for window in windows])
+    windows = [replace(one, mapped=area[0] / area.sum()) for one, area in zip(windows, areas)]
     belief = float(np.interp(areas[:, 0].sum() / areas.sum(), _BELIEVED_SHARES, (0, 1)))
     if (steps := round(belief * _FIRST_LOOK.steps)) >= _FEWEST_STEPS:
-        teach(network, lessons, replace(_FIRST_LOOK, steps=steps), job)
-    lessons = [_sparing_suspects(one, network, belief * _SUSPECT_WEIGHT) for one in lessons]
+        train(network, windows, replace(_FIRST_LOOK, steps=steps), job)
+    windows = [_sparing_suspects(one, network, belief * _SUSPECT_WEIGHT) for one in windows]
     network = GapNetwork.of(start, job.device)
-    steps = round(max(belief, _SHORTEST_COURSE) * _MAIN_COURSE.steps)
-    teach(network, lessons, replace(_MAIN_COURSE, steps=steps), job)
-    fit_traits(network, lessons)
+    steps = round(max(belief, _LEAST_SHARE_OF_STEPS) * _MAIN_SCHEDULE.steps)
+    train(network, windows, replace(_MAIN_SCHEDULE, steps=steps), job)
+    fit_traits(network, windows)
     return network
 
 
-def _roof_areas(lesson: Lesson, network: GapNetwork) -> tuple[int, int]:
+def _roof_areas(window: TrainingWindow, network: GapNetwork) -> tuple[int, int]:
     """The dots of its mapped roofs, and of what looks like an unmapped one."""
-    unmapped = DOTS_PER_CELL**2 * (lesson.chances(network)[UNMAPPED] > 0.5).sum()
-    return int((lesson.owners > _NO_FOOTPRINT).sum()) + 1, int(unmapped)
+    unmapped = DOTS_PER_CELL**2 * (window.chances(network)[UNMAPPED] > 0.5).sum()
+    return int((window.owners > _NO_FOOTPRINT).sum()) + 1, int(unmapped)
 
 
-def _sparing_suspects(lesson: Lesson, network: GapNetwork, weight: float) -> Lesson:
+def _sparing_suspects(window: TrainingWindow, network: GapNetwork, weight: float) -> TrainingWindow:
     """Ground that looks like an unmapped roof gets this `weight`."""
-    chance = lesson.chances(network)[None, UNMAPPED, None]
+    chance = window.chances(network)[None, UNMAPPED, None]
     chance = functional.interpolate(chance, scale_factor=DOTS_PER_CELL, mode="bilinear")[0]
     nearby = functional.max_pool2d(chance, _SUSPECT_DOTS, 1, _SUSPECT_DOTS // 2)[0]
-    suspicion = (2 * nearby).clamp(0, 1) * (lesson.owners == _NO_FOOTPRINT)
-    return replace(lesson, weights=lesson.weights * (1 - (1 - weight) * suspicion))
+    suspicion = (2 * nearby).clamp(0, 1) * (window.owners == _NO_FOOTPRINT)
+    return replace(window, weights=window.weights * (1 - (1 - weight) * suspicion))
 
 
-def teach(network: GapNetwork, lessons: Sequence[Lesson], course: Course, job: Job) -> None:
-    """The same lessons always give the same network."""
+def train(
+    network: GapNetwork, windows: Sequence[TrainingWindow], schedule: Schedule, job: Job
+) -> None:
+    """The same windows always give the same network."""
     generator = np.random.default_rng(0)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, course.rate, course.steps, pct_start=_WARMING, cycle_momentum=False
+    rates = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, schedule.rate, schedule.steps, pct_start=_WARMING, cycle_momentum=False
     )
-    side = min(_CROP_STEPS, *(min(_steps_of(lesson)) for lesson in lessons))
-    for _ in range(course.steps):
+    side = min(_CROP_STEPS, *(min(_steps_of(window)) for window in windows))
+    for _ in range(schedule.steps):
         job.check()
-        chosen = [lessons[row] for row in generator.integers(len(lessons), size=_CROPS)]
+        chosen = [windows[row] for row in generator.integers(len(windows), size=_CROPS)]
         *levels, maps = map(torch.stack, zip(*(_crop(one, side, generator) for one in chosen)))
         answers, weights, shown = functional.avg_pool2d(maps, DOTS_PER_CELL).split([4, 1, 1], 1)
-        shares = np.clip([one.mapped for one in chosen], _LEAST_MAPPED, course.mapped)
+        shares = np.clip([one.mapped for one in chosen], _LEAST_MAPPED, schedule.mapped)
         mapped = torch.where(
-            answers[:, ROOF, None] > 0, course.mapped, maps.new_tensor(shares).view(-1, 1, 1, 1)
+            answers[:, ROOF, None] > 0, schedule.mapped, maps.new_tensor(shares).view(-1, 1, 1, 1)
         )
         logits = network(levels, shown)
         # A roof is labelled only with the chance `mapped`, so no label is weak evidence of no roof.
@@ -158,17 +163,17 @@ def teach(network: GapNetwork, lessons: Sequence[Lesson], course: Course, job: J
         optimiser.zero_grad()
         (-likelihood * weights).mean().backward()
         optimiser.step()
-        schedule.step()
+        rates.step()
 
 
-def _steps_of(lesson: Lesson) -> NDArray[np.int_]:
+def _steps_of(window: TrainingWindow) -> NDArray[np.int_]:
     """Its rows and columns, in STEP_PIXELS."""
-    return np.array(lesson.owners.shape) * DOT_PIXELS // STEP_PIXELS
+    return np.array(window.owners.shape) * DOT_PIXELS // STEP_PIXELS
 
 
-def _crop(lesson: Lesson, side: int, generator: np.random.Generator) -> list[torch.Tensor]:
+def _crop(window: TrainingWindow, side: int, generator: np.random.Generator) -> list[torch.Tensor]:
     """A random square's levels, and its (6, rows, columns) answers, weights and footprints."""
-    steps = _steps_of(lesson)
+    steps = _steps_of(window)
     corner = generator.integers(-(side // 2), steps - side // 2).clip(0, steps - side)
 
     def cut(cells: torch.Tensor) -> torch.Tensor:
@@ -180,22 +185,22 @@ def _crop(lesson: Lesson, side: int, generator: np.random.Generator) -> list[tor
             (generator.random(level.shape[-1]) > _DROPPED) / (1 - _DROPPED)
         )
 
-    owners, middles = cut(lesson.owners), cut(lesson.middles)
+    owners, middles = cut(window.owners), cut(window.middles)
     is_roof = owners > _UNSURE
     hidden = is_roof & is_roof.new_tensor(generator.random(int(owners.max()) + 1) < _HIDDEN)[owners]
     shown = (owners > _NO_FOOTPRINT) & ~hidden
-    maps = [is_roof, middles, hidden, hidden * middles, cut(lesson.weights), shown]
-    return [*(thinned(cut(level)) for level in lesson.levels), torch.stack(maps)]
+    maps = [is_roof, middles, hidden, hidden * middles, cut(window.weights), shown]
+    return [*(thinned(cut(level)) for level in window.levels), torch.stack(maps)]
 
 
 @torch.no_grad()
-def fit_traits(network: GapNetwork, lessons: Sequence[Lesson]) -> None:
+def fit_traits(network: GapNetwork, windows: Sequence[TrainingWindow]) -> None:
     """Find the directions in which the things that look like roofs here differ most."""
     rows, weights = [], []
-    for lesson in lessons:
-        coarse = lesson.levels[-1]
+    for window in windows:
+        coarse = window.levels[-1]
         chance = functional.adaptive_avg_pool2d(
-            lesson.chances(network)[None, ROOF], (len(coarse), coarse.shape[1])
+            window.chances(network)[None, ROOF], (len(coarse), coarse.shape[1])
         )
         rows.append(coarse.flatten(0, 1).float())
         weights.append(chance.flatten())

@@ -23,7 +23,7 @@ from ..api.missing import (
 from ..engine.job import Job, use_cores
 from ..vision.pictures import sample
 from .features import Encoders
-from .learning import Lesson, learn
+from .learning import TrainingWindow, learn
 from .likeness import examples_in
 from .network import ROOF, GapNetwork, shipped_weights
 from .proposing import NewRoof, StudiedView, without_overlaps
@@ -34,17 +34,17 @@ _ENCODING_SHARE = 0.7  # of the time that learning takes
 
 
 def learn_roofs(request: LearnRoofs, job: Job) -> LearntRoofs:
-    shipped, lessons, views = GapNetwork.of(shipped_weights(), job.device), [], []
+    shipped, training, views = GapNetwork.of(shipped_weights(), job.device), [], []
     encoders = Encoders(request.models, job)  # even without windows, so that it downloads once
     for number, window in enumerate(request.windows):
         job.progress(_ENCODING_SHARE * number / len(request.windows), LEARNING)
         view = MappedView.of(window)
         if (view.mapped_dots & view.valid_dots).any():
             levels = shipped.standardised(encoders(view.rgb).levels)
-            lessons.append(Lesson.of(view, levels))
+            training.append(TrainingWindow.of(view, levels))
             views.append((view, levels[-1]))
     use_cores(1)  # more would hardly be faster, and their number would change the result
-    network = learn(shipped_weights(), lessons, job) if lessons else shipped
+    network = learn(shipped_weights(), training, job) if training else shipped
     return LearntRoofs(network.weights(), examples_in(views))
 
 

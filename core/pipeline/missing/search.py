@@ -26,13 +26,13 @@ from ..reading import Reading
 from ..work import Work
 from .grid import SearchGrid
 from .known import KnownShapes
-from .lessons import FEWEST_EXAMPLES, lesson_windows
 from .mosaic import RoofMosaic
+from .training_windows import FEWEST_EXAMPLES, training_windows
 from .windows import CORES, WindowReader
 
 MOST_SQUARE_KILOMETRES = 10_000
 COARSEST_METRES = 1.5  # to a pixel
-_START_SECONDS, _LESSON_CORE_SECONDS, _CORE_SECONDS_PER_KM2 = 10.0, 0.5, 42.0
+_START_SECONDS, _CORE_SECONDS_PER_WINDOW, _CORE_SECONDS_PER_KM2 = 10.0, 0.5, 42.0
 _GPU_CORES = 16  # that a GPU is taken to be worth
 
 
@@ -67,19 +67,21 @@ class RoofSearch:
         self._known = known = KnownShapes.of(footprints, dismissed, imagery, work)
         self.grid = grid = search_grid(imagery, extent, known.footprint_bounds, name)
         self._windows = WindowReader(grid, imagery, models)
-        self._lessons = lesson_windows(known.examples, grid)
-        self.notice = "" if self._lessons else nothing_to_learn_from(name)
+        self._training = training_windows(known.examples, grid)
+        self.notice = "" if self._training else nothing_to_learn_from(name)
 
         device = work.wait(description).device
         area, cores = grid.square_kilometres, CORES if device == "CPU" else _GPU_CORES
-        self._learning_seconds = _START_SECONDS + _LESSON_CORE_SECONDS * len(self._lessons) / cores
+        self._learning_seconds = (
+            _START_SECONDS + _CORE_SECONDS_PER_WINDOW * len(self._training) / cores
+        )
         self.seconds = self._learning_seconds + _CORE_SECONDS_PER_KM2 * area / cores
         work.reporter.inform(f"Searching {area:,.2f} km² on the {device}.")
         if len(dismissed):
             work.reporter.inform(dismissed_text(len(dismissed)))
         if self.notice:
             work.reporter.warn(self.notice)
-        if download := imagery.download([grid.area, *self._lessons], PIXEL_METRES):
+        if download := imagery.download([grid.area, *self._training], PIXEL_METRES):
             work.reporter.inform(download.notice(imagery.name))
             if download.is_large and not may_download(download.notice(imagery.name)):
                 raise CancelledError("Cancelled.")
@@ -88,7 +90,7 @@ class RoofSearch:
         """Learn from the footprints, and then give each tile's proposals as they are found."""
         share, windows = self._learning_seconds / self.seconds, self._windows
         learning = work.stage(LEARNING, 0, share)
-        learnt = windows.learn(self._lessons, self._known.within, learning)
+        learnt = windows.learn(self._training, self._known.within, learning)
         finding, is_blank = work.stage("Finding roofs", share, 1), True
         for found in windows.search(self.grid.tiles(), self._known.within, learnt, finding):
             is_blank = False

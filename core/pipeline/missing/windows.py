@@ -26,8 +26,8 @@ class WindowReader:
     imagery: Imagery
     models: Models
 
-    def learn(self, lessons: Sequence[Extent], known: ShapesWithin, work: Work) -> LearntRoofs:
-        windows = tuple(self._read(window, 0, known, work) for window in lessons)
+    def learn(self, training: Sequence[Extent], known: ShapesWithin, work: Work) -> LearntRoofs:
+        windows = tuple(self._read(window, 0, known, work) for window in training)
         return work.call(LearnRoofs(windows, self.models))
 
     def search(

@@ -17,7 +17,6 @@ from ...pipeline.extent import Extent
 from ...pipeline.imagery import Imagery
 from ...pipeline.missing.grid import SearchGrid, SearchTile
 from ...pipeline.missing.known import NO_FOOTPRINTS, KnownShapes
-from ...pipeline.missing.lessons import lesson_windows
 from ...pipeline.missing.mosaic import RoofMosaic
 from ...pipeline.missing.search import (
     blank_area,
@@ -25,6 +24,7 @@ from ...pipeline.missing.search import (
     nothing_to_learn_from,
     search_grid,
 )
+from ...pipeline.missing.training_windows import training_windows
 from ...pipeline.missing.windows import ShapesWithin, WindowReader
 from ...pipeline.work import Work
 from ..proposals import dismissed_for, proposal_table, staged_map
@@ -42,7 +42,7 @@ PART_TILES = 16  # up to 4 square kilometres, or three minutes of a worker
 
 class _Plan(NamedTuple):
     area: Bounds
-    lessons: int
+    training_windows: int
     learnt: LearntRoofs
 
 
@@ -70,10 +70,10 @@ class ClusterSearch:
                     examples.append(known.examples)
             name = self.layer.name if self.layer else ""
             grid = search_grid(imagery, self.extent, np.concatenate(corners), name)
-            lessons = lesson_windows(np.concatenate(examples), grid)
+            training = training_windows(np.concatenate(examples), grid)
             reader = WindowReader(grid, imagery, Models())
-            learnt = reader.learn(lessons, self._known(imagery, work), work)
-        return _Plan(grid.area, len(lessons), learnt)
+            learnt = reader.learn(training, self._known(imagery, work), work)
+        return _Plan(grid.area, len(training), learnt)
 
     def search(
         self, number: int, tiles: list[SearchTile], grid: SearchGrid, learnt: LearntRoofs
@@ -132,10 +132,10 @@ def find_on_cluster(
             work.reporter.inform(dismissed_text(len(dismissed)))
         with running(folder, facts, workers, scheduler, work) as client:
             work.stage(LEARNING, 0, 0)
-            area, lessons, learnt = folder.once(
+            area, window_count, learnt = folder.once(
                 "learnt", lambda: client.submit(run.learn, pure=False).result()
             )
-            if not lessons:
+            if not window_count:
                 work.reporter.warn(nothing_to_learn_from(layer.name if layer else ""))
             grid = SearchGrid.over(Extent(*area), pixels)
             parts = [(tiles, grid, learnt) for tiles in _cut(grid, part_size or PART_TILES, pixels)]

@@ -14,7 +14,7 @@ from roofpin.core.api.missing import NO_CHANCE, FindRoofs, LearnRoofs, MappedWin
 from roofpin.core.engine.job import Job
 from roofpin.core.engine.threads import ThreadRunner
 from roofpin.core.missing.features import Encoders
-from roofpin.core.missing.learning import Lesson
+from roofpin.core.missing.learning import TrainingWindow
 from roofpin.core.missing.view import DOT_PIXELS, MappedView
 from roofpin.core.pipeline.work import Work
 from roofpin.scripts.town import CORNER, make_town
@@ -89,7 +89,7 @@ def test_ground_at_and_beside_doubtful_footprints_teaches_nothing():
     shapes = [box(10, 140, 10, 10), box(30, 140, 10, 10), box(10, 115, 10, 10)]
     roles = [Role.ON_ROOF, Role.NEAR_ROOF, Role.UNKNOWN]
     view = MappedView.of(replace(window(shapes, size=(192, 192)), roles=np.uint8(roles)))
-    weights = Lesson.of(view, Encoders(Models(), Job())(view.rgb).levels).weights
+    weights = TrainingWindow.of(view, Encoders(Models(), Job())(view.rgb).levels).weights
     places = CORNER + np.array([(15, 145), (50, 115), (35, 145), (42, 145), (15, 120)])
     columns, rows = (view.to_pixels(places) / DOT_PIXELS).astype(int).T
     assert weights[rows, columns].tolist() == [1, 1, 0, 0, 0]

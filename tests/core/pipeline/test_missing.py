@@ -11,8 +11,8 @@ from roofpin.core.pipeline.extent import Extent
 from roofpin.core.pipeline.missing import mosaic
 from roofpin.core.pipeline.missing.grid import SearchGrid
 from roofpin.core.pipeline.missing.known import NO_FOOTPRINTS, roles_of
-from roofpin.core.pipeline.missing.lessons import MOST_LESSONS, lesson_windows
 from roofpin.core.pipeline.missing.ranking import reranked
+from roofpin.core.pipeline.missing.training_windows import MOST_TRAINING_WINDOWS, training_windows
 
 NONE = ProposedRoofs.concatenate([])
 
@@ -44,28 +44,28 @@ def test_tiles_cover_the_roof_map_once(most_cells, columns, rows):
     assert whole.chance.size < 1.1 * most_cells
 
 
-def test_lessons_are_few_and_spread_out_whatever_the_area():
+def test_training_windows_are_few_and_spread_out_whatever_the_area():
     grid = grid_of(1000, 1000)
     places = np.random.default_rng(0).uniform(grid.area[:2], grid.area[2:], (20_000, 2))
-    windows = lesson_windows(places, grid)
-    assert len(set(windows)) == MOST_LESSONS
+    windows = training_windows(places, grid)
+    assert len(set(windows)) == MOST_TRAINING_WINDOWS
     assert (Extent.around(windows).size > 0.7 * grid.area.size).all()
-    assert lesson_windows(places[:4], grid) == []
+    assert training_windows(places[:4], grid) == []
 
 
-def test_a_dense_quarter_does_not_get_all_the_lessons():
+def test_a_dense_quarter_does_not_get_all_the_training_windows():
     grid, generator = grid_of(300, 300), np.random.default_rng(0)
     west, south, east, north = grid.area
     suburbs = generator.uniform((west, south), (east, north), (7000, 2))
     dense = generator.uniform((west, south), (east / 2, north), (40_000, 2))
-    windows = lesson_windows(np.vstack([suburbs, dense]), grid)
-    assert sum(window.west >= east / 2 for window in windows) >= MOST_LESSONS // 3
+    windows = training_windows(np.vstack([suburbs, dense]), grid)
+    assert sum(window.west >= east / 2 for window in windows) >= MOST_TRAINING_WINDOWS // 3
 
 
 def test_a_small_area_learns_from_the_footprints_nearest_to_it():
     grid = grid_of(4, 4, around=32_000)
     places = np.random.default_rng(0).uniform(-9000, 9000, (200_000, 2))
-    middles = [window.centre for window in lesson_windows(places, grid)]
+    middles = [window.centre for window in training_windows(places, grid)]
     assert np.abs(middles).max() < 1000
 
 
