@@ -55,7 +55,7 @@ def moments(weights: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
     return sums[:2], sums[2:] - outer(sums[:2])
 
 
-def on_covariances(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
+def on_covariances(matrix: NDArray[np.floating]) -> NDArray[np.float64]:
     """The (3, 3) matrix that does to a covariance what a (2, 2) one does to a vector."""
     (a, b), (c, d) = matrix
     return np.array(

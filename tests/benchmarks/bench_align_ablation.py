@@ -4,7 +4,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from roofpin.core.align import cues, prior, search
+from roofpin.core.align import cues, prior, widening
 from support.trials import SIMULATED, load_trials, table
 
 COLUMNS = ("real", *SIMULATED, "towers", "seam")
@@ -24,7 +24,7 @@ SOLVING = {
     "without light": without_cues("light_inside", "light_around"),
     "without greenness": without_cues("green_inside", "green_around"),
 }
-MEASURING = {"without the wide search": patch.object(search, "TRIED_FIRST", 0)}
+MEASURING = {"without the wide search": patch.object(widening, "TRIED_FIRST", 0)}
 
 
 def run(name, trials, measure):
