@@ -12,7 +12,7 @@ from rasterio.errors import RasterioError
 from ..api.errors import OutputError
 from ..api.files import WriteError, drafted, local_path, publish
 from ..api.output.formats import GEOTIFF_SUFFIXES, geotiff_side_files
-from ..api.output.inputs import InputFile, check_files
+from ..api.output.inputs import InputFile, check_files, with_members
 from ..pipeline.locate.masks import NO_DATA, Mask
 from .locations import public_name
 from .rasters import open_raster
@@ -23,16 +23,13 @@ def check_mask(path: Path, other: str | Path, imagery: str | Path, what: str = "
     if local_path(path).suffix.lower() not in GEOTIFF_SUFFIXES:
         raise OutputError(f"The {what} is a GeoTIFF; give it a name that ends in .tif.")
     with open_raster(imagery):  # for its message, if it cannot be opened
-        files = [str(other), *_files_of(str(imagery))]
+        files = [str(other), *with_members(str(imagery), _files_of)]
     check_files([path], [InputFile(public_name(file), Path(file)) for file in files])
 
 
-def _files_of(raster: str) -> Iterator[str]:
+def _files_of(raster: str) -> list[str]:
     with rasterio.open(raster) as dataset:
-        yield from dataset.files
-        for nested in dataset.files[1:]:
-            if nested.lower().endswith(".vrt"):
-                yield from _files_of(nested)
+        return list(dataset.files)
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ from qgis.PyQt.QtCore import QUrl
 
 from ...core.api.files import WriteError
 from ...core.api.output.formats import FORMATS, GEOPACKAGE
-from ...core.api.output.inputs import InputFile
+from ...core.api.output.inputs import InputFile, with_members
 from ...core.api.output.layer_file import LayerFile
 from ..align.record import safe_name
 from .gdal_errors import raising_gdal_errors
@@ -51,7 +51,8 @@ class Inputs:
                 if provider != "gdal":  # a raster's table is never replaced
                     self.files.append(InputFile(name, path, table or _table_read(uri, parts)))
             elif parts.get("path"):
-                self.files += [InputFile(name, file, table) for file in _files(path)]
+                files = with_members(str(path), _files_of)
+                self.files += [InputFile(name, Path(file), table) for file in files]
 
     def add_path(self, path: Path) -> None:
         """Of a folder, only weights and the like count: a result may well be kept among photos."""
@@ -100,21 +101,9 @@ def _table_read(uri: str, parts: dict[str, object]) -> str | None:
     return next((one.name() for one in layers if one.layerNumber() == number), None)
 
 
-def _files(path: Path) -> set[Path]:
-    """With those that a VRT draws on."""
-    found, unopened = {path}, [path]
-    while unopened:
-        file = unopened.pop()
-        if file.suffix.lower() == ".vrt":
-            parts = _parts_of(file) - found
-            found |= parts
-            unopened += parts
-    return found
-
-
-def _parts_of(path: Path) -> set[Path]:
+def _files_of(address: str) -> list[str]:
     try:
         with raising_gdal_errors():
-            return set(map(Path, gdal.OpenEx(str(path)).GetFileList() or []))
+            return list(gdal.OpenEx(address).GetFileList() or [])
     except WriteError:
-        return set()  # whatever reads it will say what is wrong
+        return []  # whatever reads it will say what is wrong

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
 from ..errors import OutputError
 from ..files import real_path, refuse_unwritable
@@ -23,6 +24,17 @@ class InputFile:
         """GDAL opens a folder of Shapefiles, or of Parquet files, as one source."""
         in_folder = same_file(self.path, real_path(path).parent) and self.table in (None, path.stem)
         return same_file(self.path, path) or (in_folder and os.path.lexists(path))
+
+
+def with_members(address: str, files_of: Callable[[str], Iterable[str]]) -> set[str]:
+    """A dataset, and for a VRT all that it draws on, however deeply. `files_of` asks GDAL."""
+    found, unopened = {address}, [address]
+    while unopened:
+        if (file := unopened.pop()).lower().endswith(".vrt"):
+            members = set(files_of(file)) - found
+            found |= members
+            unopened += members
+    return found
 
 
 def would_replace(name: str) -> OutputError:
