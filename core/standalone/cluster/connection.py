@@ -2,10 +2,12 @@
 
 import contextlib
 import logging
+import ssl
 from collections.abc import Iterator
+from typing import Any
 
 import dask
-from distributed import Client, LocalCluster
+from distributed import Client, LocalCluster, Security
 
 from ...api.errors import InputError
 
@@ -16,6 +18,26 @@ _LOCAL_SETTINGS = {
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
 }
+
+
+class _LocalKeys(Security):
+    """Dask closes connections without TLS's goodbye, which OpenSSL must be told to allow.
+
+    Otherwise Python blames the error on the next connection that it reads (CPython issue 148594),
+    and a worker that loses its own stops for good.
+    """
+
+    def get_connection_args(self, role: str) -> dict[str, Any]:
+        return _allowing_abrupt_ends(super().get_connection_args(role))
+
+    def get_listen_args(self, role: str) -> dict[str, Any]:
+        return _allowing_abrupt_ends(super().get_listen_args(role))
+
+
+def _allowing_abrupt_ends(arguments: dict[str, Any]) -> dict[str, Any]:
+    # That is safe, since each message states its length. OpenSSL before 3 has no such option.
+    arguments["ssl_context"].options |= getattr(ssl, "OP_IGNORE_UNEXPECTED_EOF", 0)
+    return arguments
 
 
 @contextlib.contextmanager
@@ -38,7 +60,7 @@ def connect(workers: int | None, scheduler: str | None) -> Iterator[Client]:
             threads_per_worker=1,
             host=_LOOPBACK,
             # Keys made for this run alone: whoever reaches a scheduler can run code on it.
-            security=True,
+            security=_LocalKeys.temporary(),
             # Dask always opens an HTTP port; this one serves no page.
             dashboard_address=f"{_LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},

@@ -7,9 +7,11 @@ import numpy as np
 import psutil
 import pytest
 import shapely
+from distributed import comm
 
 import roofpin
 from roofpin.core.pipeline.align.scene import NEIGHBOURHOOD_METRES
+from roofpin.core.standalone.cluster.connection import connect
 from roofpin.scripts.town import CORNER, EPSG, Town, make_town, write_footprints
 from support.command import COMMAND, running_cluster, wait_for
 from support.data import DATA, needs_data
@@ -192,6 +194,23 @@ def test_only_a_local_cluster_listens_and_only_on_loopback(sample, tmp_path, wor
     wait_for(watch)
     assert (run.returncode, run.stderr.read()) == (0, b"")
     assert hosts == ({"127.0.0.1"} if workers else set())
+
+
+def test_a_connection_of_a_local_cluster_that_closes_breaks_no_other():
+    async def converse(client):
+        keys = client.security.get_connection_args("client")
+        staying = await comm.connect(client.scheduler.address, **keys)
+        for _ in range(20):
+            leaving = await comm.connect(client.scheduler.address, **keys)
+            await leaving.write({"op": "identity"})
+            await leaving.close()
+            await staying.write({"op": "identity"})
+            workers = (await staying.read())["workers"]
+        await staying.close()
+        return workers
+
+    with connect(2, None) as client:
+        assert len(client.sync(converse, client)) == 2
 
 
 @needs_data
