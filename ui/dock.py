@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import threading
 from concurrent.futures import Future, wait
-from pathlib import Path
 from typing import Any, Callable
 
 from qgis.core import Qgis, QgsApplication, QgsProcessingFeedback, QgsTask
@@ -14,7 +12,6 @@ from qgis.PyQt.QtCore import QObject, Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import (
     QFrame,
     QHBoxLayout,
-    QLabel,
     QMessageBox,
     QProgressBar,
     QPushButton,
@@ -24,9 +21,8 @@ from qgis.PyQt.QtWidgets import (
 from ..core.api.errors import CancelledError, EngineMissingError, RoofPinError
 from ..gis.background import Feedback, Relay, Worker
 from .messages import Messages
+from .widgets import question
 
-# For buttons that stay down, which QGIS's themes hardly show.
-SWITCHED_ON = "QPushButton:checked { background: #1a7f37; color: white; font-weight: bold }"
 _UNLOADING_SECONDS = 2  # that cancelled work gets to clear up
 
 
@@ -146,13 +142,9 @@ class Dock(QgsDockWidget):
         return answer.result()
 
     def _answer(self, notice: str, answer: Future[bool]) -> None:
-        buttons = QMessageBox.StandardButton
-        box = QMessageBox(
-            QMessageBox.Icon.Question, "RoofPin", notice, buttons.Ok | buttons.Cancel, self
-        )
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.finished.connect(lambda choice: answer.set_result(choice == buttons.Ok))
+        ok = QMessageBox.StandardButton.Ok
+        box = question("RoofPin", notice, ok, self)
+        box.finished.connect(lambda choice: answer.set_result(choice == ok))
         box.open()
 
     def tell(self, text: str, level: Qgis.MessageLevel = Qgis.MessageLevel.Info) -> None:
@@ -208,17 +200,3 @@ class TaskBar(QWidget):
     def _end(self) -> None:
         self.hide()
         self.busy.emit(False)
-
-
-def plain_label(text: str = "") -> QLabel:
-    """A wrapping label in which a layer's or a file's name cannot turn into markup."""
-    label = QLabel(text)
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    return label
-
-
-def saved_as(path: Path) -> str:
-    """For a `plain_label`, which can then wrap a long folder at each separator."""
-    folder = str(path.parent).replace(os.sep, f"{os.sep}\N{ZERO WIDTH SPACE}")
-    return f"Saved as {path.name} in {folder}."

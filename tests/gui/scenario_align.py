@@ -1,15 +1,26 @@
 """Pick two layers, align, cancel, and get told about bad input."""
 
+import functools
 from unittest.mock import patch
 
 from qgis import processing
 from qgis.core import QgsProject, QgsRasterLayer, QgsVectorLayer
+from qgis.PyQt.QtCore import QTimer
 from qgis.PyQt.QtTest import QTest
-from qgis.PyQt.QtWidgets import QMessageBox
+from qgis.PyQt.QtWidgets import QApplication, QMessageBox
 
 from roofpin.core.pipeline import tile_services
+from roofpin.scripts.town import write_footprints
 from support.map_server import serving
 from support.scenes import Result, write_town
+
+BUTTONS = QMessageBox.StandardButton
+
+
+def answer_about_replacing(answer):
+    question = QApplication.activeModalWidget()
+    assert question.text() == "Replace the layer earlier in earlier.gpkg?"
+    question.button(answer).click()
 
 
 def play(analyst):
@@ -50,6 +61,14 @@ def play(analyst):
     assert project.mapLayersByName("Footprints aligned 2")[0].featureCount() == 3
     analyst.screenshot("3-selected")
 
+    earlier = write_footprints(analyst.folder / "earlier.gpkg", sample.town.roofs[:5])
+    dock.form.output.setFilePath(str(earlier))
+    for answer, count in ((BUTTONS.Cancel, 5), (BUTTONS.Yes, 3)):
+        QTimer.singleShot(300, functools.partial(answer_about_replacing, answer))
+        analyst.click(dock.align_button)
+        analyst.wait_until(lambda: not dock.tasks)
+        assert QgsVectorLayer(str(earlier)).featureCount() == count
+
     analyst.canvas.setExtent(footprints.boundingBoxOfSelected().buffered(20))
     dock.form.scope.setCurrentText("Visible on the map")
     analyst.click(dock.align_button)
@@ -80,6 +99,6 @@ def play(analyst):
         analyst.wait_until(lambda: dock.findChild(QMessageBox))
         question = dock.findChild(QMessageBox)
         assert "tiles of Tiles at zoom 19; the provider's terms" in question.text()
-        analyst.click(question.button(QMessageBox.StandardButton.Ok))
+        analyst.click(question.button(BUTTONS.Ok))
         analyst.wait_until(dock.summary.text)
         assert dock.summary.text().startswith("123 aligned")

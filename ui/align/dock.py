@@ -12,6 +12,7 @@ from qgis.PyQt import sip
 from qgis.PyQt.QtWidgets import QMenu, QPushButton, QVBoxLayout, QWidget
 
 from ...core.api.errors import InputError, RoofPinError
+from ...core.api.output.layer_file import LayerFile
 from ...core.pipeline.align.record import RunRecord
 from ...core.pipeline.align.summary import Summary
 from ...gis.align.extension import Extension
@@ -19,7 +20,8 @@ from ...gis.align.run import LayerAlignment
 from ...gis.align.style import show_as_result
 from ...gis.footprints import Footprints
 from ...gis.output import refuse_replacing, unused_path, vector_file
-from ..dock import Dock, TaskBar, plain_label, saved_as
+from ..dock import Dock, TaskBar
+from ..widgets import may_replace, plain_label, saved_as
 from .form import Form
 
 _TOOLS = {
@@ -96,6 +98,8 @@ class AlignDock(Dock):
             for source in (layer, control_layer):
                 if source is not None:
                     refuse_replacing(source, path)
+            if not may_replace(LayerFile(path), self):
+                return
         except RoofPinError as error:
             self.show_error(error)
             return

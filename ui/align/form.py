@@ -5,19 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from qgis.core import Qgis, QgsProject, QgsVectorLayer
-from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsFileWidget, QgsMapLayerComboBox
+from qgis.gui import QgsCollapsibleGroupBox, QgsDoubleSpinBox, QgsFileWidget
 from qgis.PyQt.QtWidgets import QCheckBox, QComboBox, QFormLayout, QWidget
 
 from ...core.api.align import LARGEST_MAX_SHIFT
 from ...core.api.fields import is_result
 from ...core.pipeline.align.options import Options
-
-
-def layer_picker(kind: Qgis.LayerFilter) -> QgsMapLayerComboBox:
-    picker = QgsMapLayerComboBox()
-    picker.setFilters(kind)
-    picker.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    return picker
+from ..widgets import layer_picker, save_picker
 
 
 def _choices(**labels: str) -> QComboBox:
@@ -62,10 +56,7 @@ class Form(QWidget):
         self.model = QgsFileWidget()
         self.model.setFilter("Offset model (*.safetensors)")
         self.model.lineEdit().setPlaceholderText("None")
-        self.output = QgsFileWidget()
-        self.output.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
-        self.output.setFilter("GeoPackage (*.gpkg)")
-        self.output.lineEdit().setPlaceholderText("A new GeoPackage")
+        self.output = save_picker("GeoPackage (*.gpkg)", "A new GeoPackage")
 
         self.target = layer_picker(Qgis.LayerFilter.PolygonLayer)
         self.target.setAllowEmptyLayer(True, "A new result")

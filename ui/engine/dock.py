@@ -30,7 +30,8 @@ from ...gis.install.plan import InstallPlan, has_nvidia_gpu
 from ...gis.interpreter import INSTALLED_INTERPRETER, engine_python
 from ...gis.locate.models import describe_models
 from ...gis.settings import INTERPRETER
-from ..dock import Dock, TaskBar, plain_label
+from ..dock import Dock, TaskBar
+from ..widgets import plain_label
 
 _OFFER = (
     "RoofPin computes in a Python environment of its own, kept in your QGIS profile. "

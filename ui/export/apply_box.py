@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from qgis.core import Qgis, QgsFeature, QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtWidgets import (
     QComboBox,
     QFormLayout,
@@ -20,9 +19,9 @@ from ...gis.export.choice import Choice
 from ...gis.export.lacking import put_up_for_review
 from ...gis.export.plan import ApplyPlan, ForGone, GonePolicy
 from ...gis.review.layers import original_of
-from ..align.form import layer_picker
-from ..dock import Dock, Task, TaskBar, plain_label
+from ..dock import Dock, Task, TaskBar
 from ..waiting import modal_progress
+from ..widgets import layer_picker, plain_label, question
 
 _LACKING = (
     "What the result lacks was deleted from it without RoofPin, is new in the original, or was "
@@ -133,20 +132,15 @@ class ApplyBox(QWidget):
             self.outcome.setText(f"There is nothing to apply.\n{left}")
             return
 
+        apply = QMessageBox.StandardButton.Apply
+
         def answer(button: int) -> None:
             self.question = None
-            if button == buttons.Apply:
+            if button == apply:
                 self._apply(application, plan, original, left)
 
-        buttons = QMessageBox.StandardButton
-        text = (
-            f"{_listed(f'In {original.name()}, there will be:', plan.changes())}\n\n{left}".strip()
-        )
-        self.question = QMessageBox(
-            QMessageBox.Icon.Question, "Apply", text, buttons.Apply | buttons.Cancel, self
-        )
-        self.question.setTextFormat(Qt.TextFormat.PlainText)
-        self.question.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        changes = _listed(f"In {original.name()}, there will be:", plan.changes())
+        self.question = question("Apply", f"{changes}\n\n{left}".strip(), apply, self)
         self.question.finished.connect(answer)
         self.question.open()
 

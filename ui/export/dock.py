@@ -9,8 +9,8 @@ from qgis.PyQt.QtWidgets import QFormLayout, QTabWidget, QVBoxLayout, QWidget
 
 from ...core.api import fields
 from ...core.api.errors import RoofPinError
-from ..align.form import layer_picker
 from ..dock import Dock, TaskBar
+from ..widgets import layer_picker
 from .apply_box import ApplyBox
 from .file_box import FileBox
 from .report_box import ReportBox

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from qgis.core import QgsProject, QgsProviderRegistry, QgsVectorLayer
-from qgis.gui import QgsFileWidget, QgsProjectionSelectionWidget
+from qgis.core import QgsProject, QgsVectorLayer
+from qgis.gui import QgsProjectionSelectionWidget
 from qgis.PyQt.QtWidgets import (
     QCheckBox,
     QComboBox,
     QFormLayout,
     QLineEdit,
-    QMessageBox,
     QPushButton,
     QWidget,
 )
 
 from ...core.api.errors import InputError, RoofPinError
+from ...core.api.output.layer_file import LayerFile
 from ...gis.export.choice import choices_for
 from ...gis.export.export import Export, formats
 from ...gis.output import unused_path
-from ..dock import Dock, TaskBar, plain_label, saved_as
+from ..dock import Dock, TaskBar
+from ..widgets import may_replace, plain_label, save_picker, saved_as
 
 
 class FileBox(QWidget):
@@ -34,10 +35,7 @@ class FileBox(QWidget):
         )
         for suffix, name in formats().items():
             self.format.addItem(name, suffix)
-        self.file = QgsFileWidget()
-        self.file.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
-        self.file.setConfirmOverwrite(False)  # asked on Export, and only if something would go
-        self.file.lineEdit().setPlaceholderText("A new file")
+        self.file = save_picker("", "A new file")
         self.table = QLineEdit()
         self.table.setPlaceholderText("Named after the file")
         self.crs = QgsProjectionSelectionWidget()
@@ -108,6 +106,8 @@ class FileBox(QWidget):
                 self.rp_fields.isChecked(),
                 table or None,
             )
+            if not may_replace(LayerFile(path, table), self):
+                return
         except RoofPinError as error:
             self._dock.show_error(error)
             return
@@ -117,17 +117,4 @@ class FileBox(QWidget):
                 " ".join([f"{written[1]:,} features.", saved_as(path), *export.notes])
             )
 
-        if self._may_replace(path, table or path.stem):
-            self._task_bar.follow(self._dock.run_task("Exporting", export.run, report))
-
-    def _may_replace(self, path: Path, table: str) -> bool:
-        if not path.exists():
-            return True
-        lost = path.name
-        if path.suffix.lower() == ".gpkg":
-            parts = QgsProviderRegistry.instance().querySublayers(str(path))
-            if table.lower() not in [part.name().lower() for part in parts]:
-                return True
-            lost = f"the layer {table} in {path.name}"
-        answer = QMessageBox.question(self, "Export", f"Replace {lost}?")
-        return answer == QMessageBox.StandardButton.Yes
+        self._task_bar.follow(self._dock.run_task("Exporting", export.run, report))

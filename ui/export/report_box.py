@@ -5,7 +5,6 @@ from __future__ import annotations
 from pathlib import Path
 
 from qgis.core import Qgis, QgsFeedback, QgsProject, QgsVectorLayer
-from qgis.gui import QgsFileWidget
 from qgis.PyQt.QtCore import QUrl
 from qgis.PyQt.QtGui import QDesktopServices
 from qgis.PyQt.QtWidgets import QFormLayout, QPushButton, QWidget
@@ -16,8 +15,8 @@ from ...gis.engine import check_cancelled
 from ...gis.output import unused_path
 from ...gis.report.report import Report
 from ...gis.review.layers import imagery_of
-from ..align.form import layer_picker
-from ..dock import Dock, TaskBar, plain_label, saved_as
+from ..dock import Dock, TaskBar
+from ..widgets import layer_picker, may_replace, plain_label, save_picker, saved_as
 
 _SUFFIXES = (".html", ".htm")
 
@@ -30,10 +29,7 @@ class ReportBox(QWidget):
         self._written = Path()
         self.imagery = layer_picker(Qgis.LayerFilter.RasterLayer)
         self.imagery.setAllowEmptyLayer(True, "No pictures")
-        self.file = QgsFileWidget()
-        self.file.setStorageMode(QgsFileWidget.StorageMode.SaveFile)
-        self.file.setFilter("Web page (*.html *.htm)")
-        self.file.lineEdit().setPlaceholderText("A new file")
+        self.file = save_picker("Web page (*.html *.htm)", "A new file")
         self.button, self.open_button = QPushButton("Write the report"), QPushButton("Open it")
         self.outcome = plain_label()
         layout = QFormLayout(self)
@@ -60,6 +56,8 @@ class ReportBox(QWidget):
         path = unused_path(result, f"{result.name()} report", _SUFFIXES[0])
         if name := self.file.filePath():
             path = path.parent / (name if name.lower().endswith(_SUFFIXES) else name + _SUFFIXES[0])
+        if not may_replace(path, self):
+            return
         try:
             report = Report(
                 result, self.imagery.currentLayer(), QgsProject.instance().transformContext()

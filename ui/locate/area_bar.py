@@ -25,7 +25,7 @@ from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.locate.area import around_camera, checked
 from ...gis.ground import WGS84, extent_of
 from ...gis.locate.workspace import StoredArea, Workspace, area_of, stored_area
-from .browser import row, tool_button
+from ..widgets import row, tool_button
 from .tools import PoseTool, attach
 
 

@@ -5,31 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 from qgis.core import QgsProject, QgsVectorLayer
-from qgis.PyQt.QtCore import Qt, pyqtSignal
-from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QHBoxLayout, QToolButton, QWidget
+from qgis.PyQt.QtCore import pyqtSignal
+from qgis.PyQt.QtWidgets import QComboBox, QFileDialog, QWidget
 
 from ...core.api.locate import PHOTO_SUFFIXES
 from ...gis.locate.album import Album, camera_layer, mark_done
+from ..widgets import row, tool_button
 
 _CAMERAS = "roofpin/cameras"  # a custom property of the layer of camera points
-
-
-def tool_button(text: str, tip: str, checkable: bool = False) -> QToolButton:
-    button = QToolButton()
-    button.setText(text)
-    button.setToolTip(tip)
-    button.setCheckable(checkable)
-    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # the keys stay with the photo or the map
-    return button
-
-
-def row(*widgets: QWidget, stretched: QWidget | None = None) -> QHBoxLayout:
-    layout = QHBoxLayout()
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(3)
-    for widget in widgets:
-        layout.addWidget(widget, int(widget is stretched))
-    return layout
 
 
 class Browser(QWidget):

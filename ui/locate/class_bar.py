@@ -7,7 +7,7 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QButtonGroup, QGridLayout, QSizePolicy, QWidget
 
 from ...gis.locate.forms import choices_of, own_fields
-from .browser import tool_button
+from ..widgets import tool_button
 
 KEYS = 9
 _COLUMNS = 5

@@ -15,7 +15,8 @@ from ...gis.engine import ENGINE
 from ...gis.locate.album import Album, read_album
 from ...gis.locate.models import missing_downloads
 from ...gis.locate.workspace import Workspace
-from ..dock import Dock, plain_label
+from ..dock import Dock
+from ..widgets import plain_label
 from .browser import Browser
 from .keys import add_keys
 from .map_side import MapSide

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from qgis.PyQt.QtWidgets import QDialog, QDialogButtonBox, QGridLayout, QLabel, QLineEdit, QWidget
 
-from ..dock import plain_label
+from ..widgets import plain_label
 
 _BLANK_ROWS = 3
 _EXAMPLES = [("damage", "none, minor, major, destroyed"), ("notes", "")]

@@ -6,7 +6,7 @@ from qgis.PyQt.QtCore import pyqtSignal
 from qgis.PyQt.QtWidgets import QButtonGroup, QSizePolicy, QVBoxLayout, QWidget
 
 from ...core.pipeline.locate.run import CANDIDATES
-from .browser import row, tool_button
+from ..widgets import row, tool_button
 from .offer import Offer
 
 

@@ -29,7 +29,8 @@ from ...gis.locate.placed import glimpses_of, photos_showing, place_by_points, s
 from ...gis.locate.result_layers import ResultLayers
 from ...gis.locate.workspace import Workspace
 from ..dock import Dock, Task, TaskBar
-from .browser import Browser, row, tool_button
+from ..widgets import row, tool_button
+from .browser import Browser
 from .photo_drawing import PhotoDrawing
 from .points import PointMatcher
 from .search import PhotoInHand

@@ -19,7 +19,7 @@ from ...gis.locate.result_layers import ResultLayers
 from ...gis.locate.results import Acceptance, Receipt
 from ...gis.locate.sightings import StoredSighting
 from ..dock import Dock, TaskBar
-from .browser import row, tool_button
+from ..widgets import row, tool_button
 from .class_bar import ClassBar
 from .fields_dialog import FieldsDialog
 from .options import LayerOptions, documents_folder

@@ -7,11 +7,10 @@ from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QSlider, QSpinBox, QVBoxLayout, QWidget
 
+from ...core.api.align import PASS_CONFIDENCE
 from ...core.api.statuses import Status
-from ..dock import plain_label
+from ..widgets import plain_label
 from .reviewer import Reviewer
-
-_USUAL_PERCENT = 90
 
 
 class BulkPage(QWidget):
@@ -22,7 +21,7 @@ class BulkPage(QWidget):
         self.percent.setSuffix("%")
         for control, other in ((self.slider, self.percent), (self.percent, self.slider)):
             control.setRange(0, 100)
-            control.setValue(_USUAL_PERCENT)
+            control.setValue(round(100 * PASS_CONFIDENCE))  # so that it starts with no doubtful one
             control.valueChanged.connect(other.setValue)
         self.confident_button, self.selected_button = QPushButton(), QPushButton()
         self.gone_button, self.doubtful = QPushButton(), plain_label()

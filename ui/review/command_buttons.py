@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from qgis.PyQt.QtCore import Qt, pyqtSignal
 from qgis.PyQt.QtWidgets import QGridLayout, QPushButton, QSizePolicy, QWidget
 
-from ..dock import SWITCHED_ON
+from ..widgets import SWITCHED_ON
 from .commands import Command
 
 SPACING = 3

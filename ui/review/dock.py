@@ -31,8 +31,8 @@ from ...gis.align.style import arrange_legend, show_as_result, style_by_status
 from ...gis.review import layers
 from ...gis.review.edits import save_edits
 from ...gis.review.review import Review
-from ..align.form import layer_picker
-from ..dock import SWITCHED_ON, Dock, Task, TaskBar
+from ..dock import Dock, Task, TaskBar
+from ..widgets import SWITCHED_ON, layer_picker
 from .missing.search_control import SearchControl
 from .workbench import Workbench
 

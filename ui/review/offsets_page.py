@@ -16,8 +16,8 @@ from ...core.pipeline import plots
 from ...gis.background import Relay
 from ...gis.engine import ENGINE
 from ...gis.review.ledger import States
-from ..dock import plain_label
 from ..plot import Plot
+from ..widgets import plain_label
 from .reviewer import Reviewer
 
 _ARROWS = "Arrows on the map"

@@ -15,7 +15,7 @@ from qgis.PyQt.QtWidgets import (
 from ...core.api import fields
 from ...core.api.statuses import OPEN, REASONS, Status
 from ...core.api.words import REASON_WORDS, STATUS_WORDS
-from ..dock import plain_label
+from ..widgets import plain_label
 from .command_buttons import SPACING, CommandButtons
 from .commands import Command
 from .filters import QueueFilters

@@ -76,7 +76,8 @@ class Reviewer(QObject):
         self.positions, self.shown = _NO_OFFSETS, 0
         self.preview: QgsGeometry | None = None
         self.offer: ShapeOffer | None = None
-        self.note = self.news = self._lesson = ""
+        self.note = self.news = ""
+        self._news_for_next = ""  # what a decision changed nearby is read at the next building
         self.active = False
         self.detour: Callable[[], None] | None = None
         self._dragged_to: np.ndarray | None = None
@@ -251,7 +252,7 @@ class Reviewer(QObject):
         left_before -= self.ledger.states[edit.rows[: edit.own]].has(Status.REVIEW).sum()
         self.review.write(edit, work)
         self.withdraw_offers()
-        self.news = self._lesson = _describe(edit, left_before - self.ledger.progress()[0])
+        self.news = self._news_for_next = _describe(edit, left_before - self.ledger.progress()[0])
         if len(edit.rows):
             self._trail.mark(self.queue.current if about_current else None)
             self.note = "" if edit.values else self.note
@@ -307,7 +308,7 @@ class Reviewer(QObject):
     def _arrive(self, centre: bool) -> None:
         row = self.queue.current
         self._nudges, self.alone = np.zeros(2), False
-        self.news, self._lesson = self._lesson, ""  # what a decision taught is read at the next
+        self.news, self._news_for_next = self._news_for_next, ""
         self.withdraw_offers()
         self.overlay.show_before(False)
         self._looking.drop()
@@ -342,7 +343,7 @@ class Reviewer(QObject):
 
     def _follow_undo(self, row: int | None) -> None:
         """Undo and redo return to the building that they concern."""
-        self.news = self._lesson = ""
+        self.news = self._news_for_next = ""
         if self.active and row is not None:
             self.review.catch_up()
             self.pick(row, centre=True)

@@ -6,7 +6,7 @@ from qgis.PyQt.QtWidgets import QCheckBox, QFormLayout, QLineEdit, QWidget
 
 from ...gis.review.review import Review
 from ...gis.review.stamps import REVIEWER, reviewer_name
-from ..dock import plain_label
+from ..widgets import plain_label
 
 _HELP = (
     "Yellow is where a building is, dashed where it was. Drag it and it snaps to its roof, unless "

@@ -15,7 +15,7 @@ from ...core.api.statuses import How
 from ...gis.background import Relay
 from ...gis.review.review import Review
 from ...gis.review.sheets import SHEET_SIZE, Dealer, Pile, ProposalSheets, Sheets, Thumbnail
-from ..dock import plain_label
+from ..widgets import plain_label
 from .missing.queue import ProposalQueue
 from .reviewer import Reviewer
 from .thumbnails import Thumbnails

@@ -32,6 +32,11 @@ class LayerFile:
         self.format = format_of(self.path)
         self.table = table if table and self.format is GEOPACKAGE else self.path.stem
 
+    @property
+    def description(self) -> str:
+        name = self.path.name
+        return f"the layer {self.table} in {name}" if self.format is GEOPACKAGE else name
+
     def check(self, inputs: Sequence[InputFile] = ()) -> None:
         """Refuse what must not be replaced, and what cannot be written."""
         if self.format is GEOPACKAGE:

@@ -23,7 +23,8 @@ from ....core.pipeline.extent import Extent
 from ....gis.background import telling_errors
 from ....gis.ground import extent_of
 from ....gis.review.proposal_sources import holds_proposals
-from ...dock import Task, TaskBar, plain_label
+from ...dock import Task, TaskBar
+from ...widgets import plain_label
 from ..command_buttons import SPACING, CommandButtons
 from ..commands import Command
 from .queue import ProposalQueue

@@ -14,7 +14,8 @@ from ....gis.output import unused_path
 from ....gis.review.layers import add_roof_map
 from ....gis.review.proposal_sources import ProposalSearch, proposals_reader
 from ....gis.review.proposals import Proposals
-from ...dock import Dock, Task, saved_as
+from ...dock import Dock, Task
+from ...widgets import saved_as
 
 
 class SearchControl(QObject):
