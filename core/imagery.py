@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from .api.imagery import Patch
 from .vision.pictures import resize, scaling, translation, warp
@@ -27,23 +28,23 @@ class GroundImage:
         to_ground: (2, 2) matrix that takes a displacement in pixels to metres east and north.
     """
 
-    pixels: np.ndarray
-    origin: np.ndarray
-    step: np.ndarray
-    to_ground: np.ndarray
+    pixels: NDArray[np.uint8]
+    origin: NDArray[np.float64]
+    step: NDArray[np.float64]
+    to_ground: NDArray[np.float64]
 
     @functools.cached_property
-    def rgb(self) -> np.ndarray:
+    def rgb(self) -> NDArray[np.uint8]:
         """(height, width, 3) uint8."""
         return cv2.cvtColor(self.pixels, cv2.COLOR_BGRA2RGB)
 
     @functools.cached_property
-    def valid(self) -> np.ndarray:
+    def valid(self) -> NDArray[np.bool_]:
         """(height, width) bool, false where the imagery has no data."""
         return self.pixels[..., 3] == OPAQUE
 
     @property
-    def size(self) -> np.ndarray:
+    def size(self) -> NDArray[np.int_]:
         """(2,) columns and rows."""
         return np.array(self.pixels.shape[1::-1])
 
@@ -51,13 +52,13 @@ class GroundImage:
     def resolution(self) -> float:
         return float(np.sqrt(abs(np.linalg.det(self.to_ground))))
 
-    def to_pixels(self, coordinates: np.ndarray) -> np.ndarray:
-        return (coordinates - self.origin) / self.step
+    def to_pixels(self, coordinates: ArrayLike) -> NDArray[np.float64]:
+        return (np.asarray(coordinates) - self.origin) / self.step
 
-    def to_crs(self, pixels: np.ndarray) -> np.ndarray:
-        return pixels * self.step + self.origin
+    def to_crs(self, pixels: ArrayLike) -> NDArray[np.float64]:
+        return np.asarray(pixels) * self.step + self.origin
 
-    def square(self, middle: np.ndarray, side: float, pixels: int) -> GroundImage:
+    def square(self, middle: ArrayLike, side: float, pixels: int) -> GroundImage:
         """The square of `side` of these pixels around a place in the CRS, resampled to `pixels`."""
         corner, scale = self.to_pixels(middle) - side / 2, side / pixels
         finer = int(np.ceil(scale))  # shrinking must average, which a warp does not

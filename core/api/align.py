@@ -34,7 +34,7 @@ class Shapes:
     """Geometries in the imagery's CRS, as WKB laid end to end."""
 
     wkb: bytes
-    ends: np.ndarray
+    ends: NDArray[np.int_]
 
     @classmethod
     def of(cls, geometries: Sequence[bytes]) -> Shapes:
@@ -43,12 +43,12 @@ class Shapes:
     def __len__(self) -> int:
         return len(self.ends)
 
-    def split(self, rows: np.ndarray | slice = slice(None)) -> list[bytes]:
+    def split(self, rows: NDArray[np.int_] | slice = slice(None)) -> list[bytes]:
         rows = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
         starts, wkb = self._starts(rows), self.wkb
         return [wkb[a:b] for a, b in zip(starts.tolist(), self.ends[rows].tolist())]
 
-    def __getitem__(self, rows: np.ndarray | slice) -> Shapes:
+    def __getitem__(self, rows: NDArray[np.int_] | slice) -> Shapes:
         rows = np.arange(len(self))[rows] if isinstance(rows, slice) else rows
         # In pieces, because a million small byte strings take several times their size.
         pieces = [
@@ -59,7 +59,7 @@ class Shapes:
     def __add__(self, other: Shapes) -> Shapes:
         return Shapes(self.wkb + other.wkb, np.concatenate([self.ends, other.ends + len(self.wkb)]))
 
-    def _starts(self, rows: np.ndarray) -> np.ndarray:
+    def _starts(self, rows: NDArray[np.int_]) -> NDArray[np.int_]:
         return np.where(rows > 0, self.ends[rows - 1], 0)
 
 
@@ -78,11 +78,11 @@ class Buildings(Rows):
     vertex: NDArray[np.float64]
 
     @property
-    def middles(self) -> np.ndarray:
+    def middles(self) -> NDArray[np.float64]:
         """(n, 2), of the bounds."""
         return middles_of(self.bounds)
 
-    def translated(self, shifts: np.ndarray) -> Buildings:
+    def translated(self, shifts: NDArray[np.float64]) -> Buildings:
         return Buildings(self.bounds + np.tile(shifts, 2), self.area, self.vertex + shifts)
 
 
@@ -252,7 +252,7 @@ class Translate(Request[Shapes]):
 
     service, parallel = "align.service", True
     shapes: Shapes
-    shifts: np.ndarray
+    shifts: NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .align import Shapes
 from .engine import Request
@@ -50,7 +51,7 @@ class EvaluateFootprints(Request[FootprintEvaluation]):
     labels: list[str]
     footprints: Shapes
     references: Shapes
-    pairs: np.ndarray | None
-    offsets: np.ndarray | None
-    to_ground: np.ndarray
+    pairs: NDArray[np.int_] | None
+    offsets: NDArray[np.float64] | None
+    to_ground: NDArray[np.float64]
     extent: tuple[float, float, float, float]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
@@ -19,13 +20,13 @@ class Patch:
         to_ground: (2, 2) matrix that takes a CRS displacement here to metres east and north.
     """
 
-    pixels: np.ndarray
+    pixels: NDArray[np.uint8]
     origin: tuple[float, float]
     step: tuple[float, float]
     first_pixel: tuple[int, int]
-    to_ground: np.ndarray
+    to_ground: NDArray[np.float64]
 
     @property
-    def pixel_size(self) -> np.ndarray:
+    def pixel_size(self) -> NDArray[np.float64]:
         """Ground metres per column and per row."""
         return np.linalg.norm(self.to_ground * self.step, axis=0)

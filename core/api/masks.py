@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
+from numpy.typing import NDArray
 
 from .align import Shapes
 from .engine import Request
 
 
 @dataclass(frozen=True)
-class Burn(Request[np.ndarray]):
+class Burn(Request[NDArray[Any]]):
     """Gives (rows, columns) pixels of `values`' type, with later shapes over earlier ones.
 
     Attributes:
@@ -22,7 +23,7 @@ class Burn(Request[np.ndarray]):
 
     service, parallel = "masks", True
     shapes: Shapes
-    values: np.ndarray
+    values: NDArray[Any]
     background: int
     size: tuple[int, int]
     origin: tuple[float, float]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .align import Shapes
 from .engine import Request
@@ -24,10 +25,10 @@ class ControlFit:
         footprints, offsets: (m,) indices into the request's footprints, and their (m, 2) offsets.
     """
 
-    mean: np.ndarray
-    spread: np.ndarray
-    footprints: np.ndarray
-    offsets: np.ndarray
+    mean: NDArray[np.floating]
+    spread: NDArray[np.floating]
+    footprints: NDArray[np.int_]
+    offsets: NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,8 @@ class FitControls(Request[ControlFit]):
 
     service = "align.controls"
     controls: Shapes
-    known: np.ndarray
-    to_ground: np.ndarray
+    known: NDArray[np.floating]
+    to_ground: NDArray[np.floating]
     footprints: Shapes
     max_shift: float
 
@@ -49,8 +50,8 @@ class Examples:
 
     patch: Patch
     shapes: Shapes
-    offsets: np.ndarray
-    weights: np.ndarray
+    offsets: NDArray[np.floating]
+    weights: NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class ModelInfo:
     """`spread` is the (3,) covariance of the model's errors on its own examples."""
 
     resolution: float
-    spread: np.ndarray
+    spread: NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class DescribeModel(Request[ModelInfo]):
 
 
 @dataclass(frozen=True)
-class PredictOffsets(Request[np.ndarray]):
+class PredictOffsets(Request[NDArray[np.floating]]):
     """The (n, 2) offset of each shape. The patch reaches half a CROP beyond their centres."""
 
     service = "align.regression.service"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Optional
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .align import Shapes
 from .engine import Request
@@ -15,7 +16,7 @@ SNAP_SEARCH = 8.0  # metres searched around a drop: enough ground to tell a roof
 
 
 @dataclass(frozen=True)
-class Snap(Request[np.ndarray]):
+class Snap(Request[NDArray[np.floating]]):
     """The metres east and north from where one group was dropped to the roof that was meant.
 
     They are zero if nothing near looks like its roof. `resolution` is as in `Search`.
@@ -31,8 +32,8 @@ class Snap(Request[np.ndarray]):
 class Gaussian:
     """`mean` is (2,) and `covariance` (2, 2), in metres east and north."""
 
-    mean: np.ndarray
-    covariance: np.ndarray
+    mean: NDArray[np.floating]
+    covariance: NDArray[np.floating]
 
 
 @dataclass(frozen=True)
@@ -40,16 +41,16 @@ class FitPrior(Request[Gaussian]):
     """The Gaussian of (n, 2) offsets with (n,) weights, little swayed by strays."""
 
     service, parallel = "review.service", True
-    offsets: np.ndarray
-    weights: np.ndarray
+    offsets: NDArray[np.floating]
+    weights: NDArray[np.floating]
 
 
 @dataclass(frozen=True)
-class FitGuide(Request[tuple[np.ndarray, np.ndarray]]):
+class FitGuide(Request[tuple[NDArray[np.floating], NDArray[np.floating]]]):
     """The `mean` and `spread` of the `Guide` that controls with these (n, 2) offsets gave a run."""
 
     service, parallel = "review.service", True
-    offsets: np.ndarray
+    offsets: NDArray[np.floating]
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,11 @@ from collections.abc import Sequence
 from html import escape
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..api.review import Gaussian
 
-Cloud = tuple[np.ndarray, str]  # offsets, and their colour
+Cloud = tuple[NDArray[np.floating], str]  # offsets, and their colour
 _RADIUS = 100
 _MOST_DOTS = 1000  # of each cloud
 _FEW_DOTS = 300  # which are drawn larger
@@ -54,7 +55,7 @@ def rose(clouds: Sequence[Cloud], ink: str = "black") -> str:
     return _dial(marks, f"rim at {most:.0%}", ink)
 
 
-def histogram(values: np.ndarray, top: float, colour: str, ink: str = "black") -> str:
+def histogram(values: NDArray[np.floating], top: float, colour: str, ink: str = "black") -> str:
     """From 0 to `top`. The last bar also holds what is larger."""
     counts, _ = np.histogram(values.clip(0, top), _BARS, (0, top))
     marks = [_text(_RADIUS * (2 * at - 1), 116, f"{top * at:g}") for at in np.linspace(0, 1, 5)]
@@ -66,7 +67,9 @@ def histogram(values: np.ndarray, top: float, colour: str, ink: str = "black") -
     return _svg(marks, ink)
 
 
-def shift_map(places: np.ndarray, offsets: np.ndarray, colour: str, marks: Sequence[Cloud]) -> str:
+def shift_map(
+    places: NDArray[np.floating], offsets: NDArray[np.floating], colour: str, marks: Sequence[Cloud]
+) -> str:
     """An arrow for the mean offset in each cell of a grid, with north up.
 
     `places` are (n, 2) metres east and north of any point, and so are the dots of `marks`.
@@ -76,7 +79,7 @@ def shift_map(places: np.ndarray, offsets: np.ndarray, colour: str, marks: Seque
     cell = max(size.max() / _MAP_CELLS, _SMALLEST_CELL)
     scale = _MAP_CELL / cell
 
-    def on_map(points: np.ndarray) -> np.ndarray:
+    def on_map(points: NDArray[np.floating]) -> NDArray[np.floating]:
         return ((points - low) * [1, -1] + [0, size[1]]) @ [scale, 1j * scale]
 
     cell_of = np.unique((places - low) // cell @ [1, 1j], return_inverse=True)[1].ravel()
@@ -105,18 +108,18 @@ def shift_map(places: np.ndarray, offsets: np.ndarray, colour: str, marks: Seque
     return f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="{box}">{"".join(parts)}</svg>'
 
 
-def _petal_shares(offsets: np.ndarray) -> np.ndarray:
+def _petal_shares(offsets: NDArray[np.floating]) -> NDArray[np.floating]:
     """Clockwise from north. Offsets of zero have no direction."""
     east, north = offsets[offsets.any(axis=1)].T
     petals = np.round(np.arctan2(east, north) / (2 * np.pi) * _PETALS).astype(int) % _PETALS
     return np.bincount(petals, minlength=_PETALS) / max(len(petals), 1)
 
 
-def _towards(bearings: np.ndarray) -> np.ndarray:
+def _towards(bearings: NDArray[np.floating]) -> NDArray[np.floating]:
     return np.column_stack([np.sin(bearings), np.cos(bearings)])
 
 
-def _polygon(points: np.ndarray, colour: str, opacity: float = 0.5) -> str:
+def _polygon(points: NDArray[np.floating], colour: str, opacity: float = 0.5) -> str:
     corners = " ".join(f"{east:.1f},{-north:.1f}" for east, north in points)
     paint = f'stroke="{colour}" fill="{colour}" fill-opacity="{opacity}"'
     return f'<polygon points="{corners}" {paint}/>'

@@ -61,7 +61,7 @@ def model_guide(scene: Scene, work: Work) -> Guide:
     info = work.call(DescribeModel(path))
     means = np.full((len(layout.groups), 2), np.nan, np.float32)
 
-    def request(tile: Tile, patch: Patch) -> Request[np.ndarray]:
+    def request(tile: Tile, patch: Patch) -> Request[NDArray[np.floating]]:
         return PredictOffsets(path, patch, layout.select(tile.groups)[0])
 
     # This margin fills any crop that a footprint may fall in.
