@@ -93,11 +93,23 @@ def traits_in(value: object) -> list[float]:
 
 
 @dataclass(frozen=True)
+class RoofExamples:
+    """
+    Attributes:
+        looks: (n, channels), the features of some mapped roofs.
+        blocks: (n, 3), the window, column and row of the block that each was encoded in.
+    """
+
+    looks: NDArray[np.float32]
+    blocks: NDArray[np.int_]
+
+
+@dataclass(frozen=True)
 class LearntRoofs:
     """What roofs look like in this imagery. Only the engine reads it."""
 
     weights: dict[str, NDArray[np.float32]]
-    examples: NDArray[np.float32]
+    examples: RoofExamples
 
 
 @dataclass(frozen=True)

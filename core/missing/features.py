@@ -1,5 +1,6 @@
 """What SAM 2 and DINOv2 see in a window of imagery, cell by cell."""
 
+import bisect
 import itertools
 import math
 from collections.abc import Callable
@@ -18,7 +19,8 @@ from ..vision.pictures import resize
 from ..vision.segmenters import Sam2, load_segmenter
 
 _DINO_CELL = 16  # pixels; finer cells cost twice as much and find no more
-_SAM_BLOCK, _DINO_BLOCK = 448, 256  # the most pixels to a side that each is shown at once
+_SAM_BLOCK = 448  # the most pixels to a side that it is shown at once
+_DINO_BLOCK = 224  # always the same, since a roof's features change with the size of its block
 _SMALLEST_BLOCK = 0.6  # of the largest; less would be too little context
 
 
@@ -44,8 +46,9 @@ class Encoders:
 
     def __call__(self, rgb: NDArray[np.uint8]) -> WindowFeatures:
         """The picture's sides are multiples of STEP_PIXELS."""
-        stages = self._in_blocks(rgb, self.sam.stages, _SAM_BLOCK)
-        (meaning,) = self._in_blocks(rgb, self._meaning, _DINO_BLOCK)
+        size = rgb.shape[:2]
+        stages = self._in_blocks(rgb, self.sam.stages, _thriftiest_side(*size))
+        (meaning,) = self._in_blocks(rgb, self._meaning, min(*size, _DINO_BLOCK))
         return WindowFeatures(stages, meaning.to(stages[0].dtype))
 
     def _meaning(self, rgb: NDArray[np.uint8]) -> list[torch.Tensor]:
@@ -55,11 +58,11 @@ class Encoders:
         self,
         rgb: NDArray[np.uint8],
         encode: Callable[[NDArray[np.uint8]], list[torch.Tensor]],
-        largest: int,
+        side: int,
     ) -> list[torch.Tensor]:
         """Encode square blocks and join their features. Attention makes large ones costly."""
         height, width, _ = rgb.shape
-        side, joined = _block_side(height, width, largest), list[torch.Tensor]()
+        joined = list[torch.Tensor]()
         for top, left in itertools.product(_starts(height, side), _starts(width, side)):
             self._job.check()
             found = encode(rgb[top : top + side, left : left + side])
@@ -73,9 +76,15 @@ class Encoders:
         return joined
 
 
-def _block_side(height: int, width: int, largest: int) -> int:
-    """That of the squares which cover the picture with the least overlap."""
-    most = min(height, width, largest)
+def dino_block_at(point: NDArray[np.float64], size: NDArray[np.int_]) -> tuple[int, ...]:
+    """The column and row of the block that DINOv2 saw a pixel in, for a picture of this size."""
+    side = min(*size, _DINO_BLOCK)
+    return tuple(bisect.bisect(_starts(length, side), at) for length, at in zip(size, point))
+
+
+def _thriftiest_side(height: int, width: int) -> int:
+    """That of SAM's blocks which cover the picture with the least overlap."""
+    most = min(height, width, _SAM_BLOCK)
     sides = range(most, int(_SMALLEST_BLOCK * most) - 1, -STEP_PIXELS)
     return min(sides, key=lambda side: math.ceil(height / side) * math.ceil(width / side) * side**2)
 

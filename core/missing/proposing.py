@@ -29,7 +29,7 @@ _TOUCHING = 3.0  # pixels
 _DISMISSED_SHARE = 0.25  # of a proposal, from which it is one that was dismissed
 _LEAST_LEFT = 0.5  # of a proposal, after likelier ones are taken away
 # What each doubt takes from the logarithm of a blob's odds, to which _BASE is added first.
-_BASE = 1.15
+_BASE = 1.0
 _PER_UNLIKENESS = 0.7
 _PER_UNFILLED, _MOST_UNFILLED = 4.0, 0.35  # of the rectangle around it
 _ALL_TOUCHING = 1.5  # a gap that footprints enclose is often a yard

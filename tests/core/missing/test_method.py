@@ -15,6 +15,8 @@ from roofpin.core.engine.job import Job
 from roofpin.core.engine.threads import ThreadRunner
 from roofpin.core.missing.features import Encoders
 from roofpin.core.missing.learning import TrainingWindow
+from roofpin.core.missing.likeness import MappedLooks, looks_of
+from roofpin.core.missing.network import GapNetwork
 from roofpin.core.missing.view import DOT_PIXELS, MappedView
 from roofpin.core.pipeline.work import Work
 from roofpin.scripts.town import CORNER, make_town
@@ -55,13 +57,24 @@ def test_a_house_in_a_mapped_terrace_is_found_but_not_the_eaves_of_loose_outline
     assert overlap(found, mapped) == 0
 
 
-def test_a_roof_that_runs_out_of_its_window_is_outlined_whole(learnt):
-    roof = max(TOWN.roofs[10:], key=lambda shape: -abs((shape.centroid.x - CORNER[0]) % 9.6 - 7.5))
-    columns = 32 * int((roof.centroid.x - CORNER[0]) // 9.6 + 1)
-    searched = window([other for other in TOWN.roofs if other != roof], size=(columns, 544))
-    assert (roof & shapely.box(*searched.bounds)).area < 0.8 * roof.area
-    (found,), _ = found_in(searched, learnt)
-    assert best_ious([roof], [found]) > 0.8
+@pytest.mark.parametrize("columns", [224, 320, 512, 672])
+def test_roofs_that_run_out_of_their_window_are_outlined_whole(learnt, columns):
+    bounds = shapely.box(*window([], size=(columns, 544)).bounds)
+    inside = shapely.area(TOWN.roofs & bounds) / shapely.area(TOWN.roofs)
+    is_cut = (inside > 0.55) & (inside < 0.8)
+    found, _ = found_in(window(TOWN.roofs[~is_cut], size=(columns, 544)), learnt)
+    assert len(found) == is_cut.sum() > 0
+    assert best_ious(TOWN.roofs[is_cut], found).min() > 0.8
+
+
+@pytest.mark.parametrize(("corner", "size"), [((0, 0), (768, 512)), ((37, 51), (576, 384))])
+def test_mapped_roofs_look_usual_however_the_window_is_laid(learnt, corner, size):
+    view = MappedView.of(window(TOWN.roofs), np.array(corner), size)
+    network = GapNetwork.of(learnt.weights, Job().device)
+    coarse = network.standardised(Encoders(Models(), Job())(view.rgb).levels)[-1]
+    whole = view.shapes[shapely.box(0, 0, *size).covers(view.shapes)]
+    yardstick = MappedLooks(learnt.examples)
+    assert np.median([yardstick.unlikeness(looks_of(roof, coarse)) for roof in whole]) < 1.2
 
 
 def test_nothing_is_proposed_or_mapped_where_there_is_no_imagery(learnt):

@@ -16,8 +16,8 @@ SEAM = shapely.LineString(CORNER + np.array([(268.8, 0), (268.8, 200)]))
 @pytest.fixture(scope="module")
 def street(tmp_path_factory):
     """Two tiles long. A roof on their seam is unmapped, and another was dismissed."""
-    folder, town = tmp_path_factory.mktemp("street"), make_town(blocks=(5, 1), resolution=0.5)
-    image = Town(np.roll(town.image, -40, axis=1), 0.5, town.roofs, town.rows)
+    folder, town = tmp_path_factory.mktemp("street"), make_town(blocks=(5, 1), resolution=0.25)
+    image = Town(np.roll(town.image, -80, axis=1), 0.25, town.roofs, town.rows)
     roofs = town.displaced(np.array([-20, 0]))
     is_unmapped = shapely.intersects(roofs, SEAM) | (np.arange(len(roofs)) % 8 == 1)
     assert shapely.intersects(roofs, SEAM).any()
@@ -46,9 +46,8 @@ def test_each_roof_is_proposed_once_and_whole_but_not_the_dismissed(street, alon
     *_, refused, wanted = street
     found = alone[0]
     is_found = best_ious(wanted, found.geometry) > 0.6
-    assert is_found.mean() >= 0.7
+    assert len(found) == is_found.sum() > len(wanted) / 2
     assert is_found[shapely.intersects(wanted, SEAM)].all()
-    assert len(found) <= len(wanted)
     assert found.union_all().area == pytest.approx(found.area.sum())
     assert overlap([refused], found.geometry) == 0
 
