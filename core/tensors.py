@@ -2,12 +2,13 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 _MEAN = torch.tensor([0.485, 0.456, 0.406])
 _DEVIATION = torch.tensor([0.229, 0.224, 0.225])
 
 
-def to_tensor(rgb: np.ndarray, device: torch.device) -> torch.Tensor:
+def to_tensor(rgb: NDArray[np.uint8], device: torch.device) -> torch.Tensor:
     return normalised(torch.from_numpy(np.ascontiguousarray(rgb)).to(device))
 
 

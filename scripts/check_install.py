@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 import pyogrio.raw
 import shapely
+from numpy.typing import NDArray
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -47,7 +48,7 @@ def main() -> None:
         variables["PYTHONPATH"] += os.pathsep + str(ROOT / "tests")
         run_desktop(ROOT / "tests" / "gis" / "install" / "first_use.py", variables, folder)
 
-        def process(algorithm: str, *parameters: str) -> np.ndarray:
+        def process(algorithm: str, *parameters: str) -> NDArray[np.object_]:
             command = ["qgis_process", "run", f"roofpin:{algorithm}", "--", *parameters]
             command += ["IMAGERY=imagery.tif", f"OUTPUT={algorithm}.gpkg"]
             subprocess.run(command, env=variables, cwd=folder, check=True)

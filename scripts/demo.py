@@ -10,6 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from qgis.core import (
     QgsApplication,
     QgsFillSymbol,
@@ -33,7 +34,9 @@ _BEFORE, _AFTER, _PROPOSED = (255, 166, 0), (0, 229, 255), (255, 0, 255)
 _GONE, _UNMAPPED_EVERY = 0.03, 12
 
 
-def panel(town: Town, shapes: np.ndarray, colour: tuple[int, int, int], caption: str) -> np.ndarray:
+def panel(
+    town: Town, shapes: NDArray[np.object_], colour: tuple[int, int, int], caption: str
+) -> NDArray[np.uint8]:
     image = town.image.copy()
     for shape in shapes:
         points = (shapely.get_coordinates(shape) - CORNER) / town.resolution * [1, -1]
@@ -50,7 +53,7 @@ def run(name: str, **paths: Path) -> dict[str, Any]:
     return algorithm.run(parameters, QgsProcessingContext(), QgsProcessingFeedback(), {}, False)[0]
 
 
-def shapes_of(layer: QgsVectorLayer) -> np.ndarray:
+def shapes_of(layer: QgsVectorLayer) -> NDArray[np.object_]:
     return shapely.from_wkb([feature.geometry().asWkb().data() for feature in layer.getFeatures()])
 
 
@@ -80,7 +83,9 @@ def align(town: Town, imagery: Path, folder: Path) -> list[Any]:
     return [before, after]
 
 
-def find_missing(town: Town, unmapped: np.ndarray, imagery: Path, folder: Path) -> QgsVectorLayer:
+def find_missing(
+    town: Town, unmapped: NDArray[np.object_], imagery: Path, folder: Path
+) -> QgsVectorLayer:
     output, picture = folder / "proposed.gpkg", folder / "proposed.png"
     run("findmissing", INPUT=folder / "aligned.gpkg", IMAGERY=imagery, OUTPUT=output)
     layer = QgsVectorLayer(str(output), "Proposed roofs")

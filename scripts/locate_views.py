@@ -8,6 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from osgeo import osr
 from PIL import ExifTags, Image
 
@@ -54,7 +55,7 @@ class Shot:
         x, y = self.place + metres * _compass(random.uniform(0, 360))
         return replace(self, place=(x, y), heading=self.heading + degrees * random.choice([-1, 1]))
 
-    def _axes(self) -> np.ndarray:
+    def _axes(self) -> NDArray[np.float64]:
         """Right, down and forward, as rows of east, north and up."""
         pitch = np.radians(self.pitch)
         right = np.append(_compass(self.heading + 90), 0)
@@ -64,7 +65,7 @@ class Shot:
     def _focal(self) -> float:
         return float(_FOCAL_35 / np.hypot(36, 24) * np.hypot(*self.size))
 
-    def rays(self) -> np.ndarray:
+    def rays(self) -> NDArray[np.float64]:
         """A unit vector for each pixel, row by row."""
         x, y = (cell_centres(*self.size) - np.divide(self.size, 2)).reshape(-1, 2).T
         if self.panorama:
@@ -82,14 +83,14 @@ class Shot:
         return column, row
 
 
-def _compass(degrees: float) -> np.ndarray:
+def _compass(degrees: float) -> NDArray[np.float64]:
     return np.array([np.sin(np.radians(degrees)), np.cos(np.radians(degrees))])
 
 
-def render(town: Town, shot: Shot) -> np.ndarray:
+def render(town: Town, shot: Shot) -> NDArray[np.uint8]:
     """Follows each pixel's ray until it meets a roof, a wall or the ground, in other light."""
 
-    def to_pixels(places: np.ndarray) -> np.ndarray:
+    def to_pixels(places: NDArray[np.float64]) -> NDArray[np.float64]:
         return (places - CORNER) / town.resolution * [1, -1] + [0, len(town.image)]
 
     built = rasterise(shapely.transform(town.roofs, to_pixels), town.image.shape)
@@ -115,7 +116,7 @@ def render(town: Town, shot: Shot) -> np.ndarray:
     return colours.reshape(seen.shape).astype(np.uint8)
 
 
-def write_photo(path: Path, rgb: np.ndarray, recorded: Shot | None = None) -> Path:
+def write_photo(path: Path, rgb: NDArray[np.uint8], recorded: Shot | None = None) -> Path:
     """A JPEG whose tags hold the pose `recorded`, as DJI, a panorama or a phone would write it."""
     exif, xmp = Image.Exif(), ""
     if recorded is not None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from shapely import affinity
 
 EPSG = 32637
@@ -25,19 +26,19 @@ _ROOF_COLOURS = np.array(
 class Town:
     """`roofs` are in EPSG:32637; those with the same number in `rows` share walls."""
 
-    image: np.ndarray
+    image: NDArray[np.uint8]
     resolution: float
-    roofs: np.ndarray
-    rows: np.ndarray
+    roofs: NDArray[np.object_]
+    rows: NDArray[np.int_]
 
-    def leaning_offsets(self, seed: int = 0) -> np.ndarray:
+    def leaning_offsets(self, seed: int = 0) -> NDArray[np.float64]:
         """Errors as oblique imagery gives them: one direction, a distance for each building."""
         random = np.random.default_rng(seed)
         count = self.rows.max() + 1
         lengths = random.uniform(3, 8, (count, 1))
         return (lengths * [-0.8, -0.6] + random.normal(0, 0.15, (count, 2)))[self.rows]
 
-    def displaced(self, offsets: np.ndarray) -> np.ndarray:
+    def displaced(self, offsets: NDArray[np.float64]) -> NDArray[np.object_]:
         offsets = np.broadcast_to(offsets, (len(self.roofs), 2))
         return np.array([affinity.translate(r, *xy) for r, xy in zip(self.roofs, offsets)])
 
@@ -54,7 +55,7 @@ class Town:
         return path
 
 
-def write_footprints(path: Path, shapes: np.ndarray) -> Path:
+def write_footprints(path: Path, shapes: NDArray[np.object_]) -> Path:
     """A GeoPackage in the town's CRS, with the shapes numbered from 0 in the field `bid`."""
     from osgeo import ogr, osr
 
@@ -92,11 +93,13 @@ def make_town(
     return Town(canvas.photograph(), resolution, placed, numbers)
 
 
-def is_standing(count: int, missing: float) -> np.ndarray:
+def is_standing(count: int, missing: float) -> NDArray[np.bool_]:
     return np.random.default_rng(1).permutation(count) >= round(missing * count)
 
 
-def _block(corner: np.ndarray, random: np.random.Generator) -> Iterator[list[shapely.Polygon]]:
+def _block(
+    corner: NDArray[np.float64], random: np.random.Generator
+) -> Iterator[list[shapely.Polygon]]:
     """Houses and terraces along both long sides of a block."""
     for street_side in (18, 44):
         x = 9.0
@@ -118,18 +121,22 @@ def _block(corner: np.ndarray, random: np.random.Generator) -> Iterator[list[sha
 class _Canvas:
     """Paints in metres from the south-west corner, at twice the final resolution."""
 
-    def __init__(self, size: np.ndarray, resolution: float, random: np.random.Generator) -> None:
+    def __init__(
+        self, size: NDArray[np.int_], resolution: float, random: np.random.Generator
+    ) -> None:
         self._size, self._random, self._scale = size, random, 2 / resolution
         self._shape = 2 * np.round(size / resolution).astype(int)
         dryness = np.clip(0.45 + 0.22 * self._noise(14) + 0.12 * self._noise(2), 0, 1)[..., None]
         ground = dryness * _DRY_GROUND + (1 - dryness) * _GRASS
         self._pixels = ground.astype(np.uint8)
 
-    def _noise(self, metres: float) -> np.ndarray:
+    def _noise(self, metres: float) -> NDArray[np.float32]:
         cells = self._random.standard_normal((self._size[::-1] // metres).astype(int), np.float32)
         return cv2.resize(cells, self._shape.tolist(), interpolation=cv2.INTER_CUBIC)
 
-    def _fill(self, shape: shapely.Geometry, colour: np.ndarray | tuple[int, int, int]) -> None:
+    def _fill(
+        self, shape: shapely.Geometry, colour: NDArray[np.floating] | tuple[int, int, int]
+    ) -> None:
         for part in shapely.get_parts(shape):
             points = shapely.get_coordinates(part) * self._scale * [1, -1] + [0, self._shape[1]]
             corners = np.round(16 * (points - 0.5)).astype(np.int32)
@@ -141,7 +148,7 @@ class _Canvas:
         for y in 20 + _BLOCK[1] * np.arange(blocks[1] + 1):
             self._fill(shapely.box(0, y - 3, self._size[0], y + 3), (124, 122, 120))
 
-    def paint_buildings(self, roofs: np.ndarray) -> None:
+    def paint_buildings(self, roofs: NDArray[np.object_]) -> None:
         for roof in roofs:
             cast = affinity.translate(roof, *_SHADOW * self._random.uniform(3, 7))
             self._fill((roof | cast).convex_hull & (roof | cast).buffer(0.5), (48, 58, 56))
@@ -163,7 +170,7 @@ class _Canvas:
                 leaves = affinity.translate(centre.buffer(0.45 * radius), *clump)
                 self._fill(leaves, np.array([58, 96, 50]) * self._random.uniform(0.8, 1.25))
 
-    def photograph(self) -> np.ndarray:
+    def photograph(self) -> NDArray[np.uint8]:
         small = cv2.resize(self._pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         grain = 4 * self._random.standard_normal((*small.shape[:2], 1), np.float32)
         return np.clip(cv2.GaussianBlur(small, (0, 0), 0.6) + grain, 0, 255).astype(np.uint8)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from .. import geometry
 from ..api.evaluation import FIGURES, EvaluateFootprints, FootprintEvaluation
@@ -72,7 +73,7 @@ def evaluate(request: EvaluateFootprints, job: Job) -> FootprintEvaluation:
     )
 
 
-def _offset_plots(true: np.ndarray, found: np.ndarray) -> list[str]:
+def _offset_plots(true: NDArray[np.float64], found: NDArray[np.float64]) -> list[str]:
     clouds = [(true, _ORANGE), (found, _BLUE)]
     fits = [(gaussian(offsets), colour) for offsets, colour in clouds]
     return [
@@ -85,8 +86,8 @@ def _offset_plots(true: np.ndarray, found: np.ndarray) -> list[str]:
 
 
 def _by_shape(
-    found: np.ndarray, true: np.ndarray, request: EvaluateFootprints
-) -> tuple[np.ndarray, np.ndarray]:
+    found: NDArray[np.object_], true: NDArray[np.object_], request: EvaluateFootprints
+) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
     pairs = possible_pairs(true, found, request.to_ground, _REACH)
     pairs = pairs[pairs.likeness >= _LEAST_LIKENESS]
     pairs = pairs.one_to_one(pairs.likeness - np.hypot(*pairs.offset.T) / _REACH / 2)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from ..api.clusters import clusters
 from ..api.review import Gaussian
@@ -9,7 +10,9 @@ from ..api.review import Gaussian
 _LEAST_VARIANCE = 1e-4  # square metres, so that equal offsets still have a density
 
 
-def class_ious(found: np.ndarray, true: np.ndarray, area: shapely.Geometry) -> tuple[float, float]:
+def class_ious(
+    found: NDArray[np.object_], true: NDArray[np.object_], area: shapely.Geometry
+) -> tuple[float, float]:
     """The IoUs of the building class and of the background within `area`.
 
     They are computed from polygons, which is what counting ever smaller pixels comes to.
@@ -25,7 +28,7 @@ def _ratio(shared: float, total: float, scale: float) -> float:
     return float(shared / total) if total > 1e-9 * scale else 1.0
 
 
-def _dissolved(polygons: np.ndarray, area: shapely.Geometry) -> np.ndarray:
+def _dissolved(polygons: NDArray[np.object_], area: shapely.Geometry) -> NDArray[np.object_]:
     """Pieces that do not overlap, within `area`. Most buildings touch no other and are spared."""
     cluster = clusters(shapely.STRtree(polygons).query(polygons, "intersects"), len(polygons))
     runs = np.split(polygons[np.argsort(cluster)], np.cumsum(np.bincount(cluster))[:-1])
@@ -35,11 +38,11 @@ def _dissolved(polygons: np.ndarray, area: shapely.Geometry) -> np.ndarray:
     return pieces
 
 
-def gaussian(offsets: np.ndarray) -> Gaussian:
+def gaussian(offsets: NDArray[np.float64]) -> Gaussian:
     return Gaussian(offsets.mean(axis=0), np.cov(offsets.T) + _LEAST_VARIANCE * np.eye(2))
 
 
-def kl_divergence(true: np.ndarray, found: np.ndarray) -> float:
+def kl_divergence(true: NDArray[np.float64], found: NDArray[np.float64]) -> float:
     """KL(true || found) between the Gaussians fitted to two sets of (n, 2) offsets, in nats."""
     truth, fit = gaussian(true), gaussian(found)
     ratio, gap = np.linalg.solve(fit.covariance, truth.covariance), fit.mean - truth.mean

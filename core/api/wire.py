@@ -14,6 +14,7 @@ import struct
 from typing import IO, Any, Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 _MARKER = b"\0RoofPin\n"
 _LENGTH = struct.Struct("<Q")
@@ -43,7 +44,7 @@ def read(stream: IO[bytes], stray: Callable[[bytes], None] = lambda line: None) 
     return _decode(json.loads(_read_bytes(stream, length).tobytes()), stream)
 
 
-def _read_bytes(stream: Any, count: int) -> np.ndarray:
+def _read_bytes(stream: Any, count: int) -> NDArray[np.uint8]:
     buffer = np.empty(count, np.uint8)
     if stream.readinto(buffer) != count:
         raise EOFError

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from scipy import ndimage
 from shapely import affinity
 
@@ -65,13 +66,15 @@ def _fit(
     return best.difference(others) if best.is_valid and best.overlaps(others) else best
 
 
-def _edge_support(image: np.ndarray, ring: np.ndarray, slides: np.ndarray) -> np.ndarray:
+def _edge_support(
+    image: NDArray[np.floating], ring: NDArray[np.float64], slides: NDArray[np.float64]
+) -> NDArray[np.float64]:
     """(sides, slides): the contrast across each side, if it were slid that far along its normal."""
     along = np.linspace(_TRIMMED, 1 - _TRIMMED, _SAMPLES)[:, None]
     points = ring[:-1, None] + along * np.diff(ring, axis=0)[:, None]
     normals = _normals(ring)[:, None, None]
 
-    def colours(shift: float) -> np.ndarray:
+    def colours(shift: float) -> NDArray[np.floating]:
         x, y = np.moveaxis(points[:, None] + (slides + shift)[:, None, None] * normals - 0.5, -1, 0)
         bands = np.moveaxis(image, -1, 0)
         return np.stack(
@@ -83,7 +86,7 @@ def _edge_support(image: np.ndarray, ring: np.ndarray, slides: np.ndarray) -> np
     return np.sqrt(contrast).mean(axis=-1) ** 2
 
 
-def _slid(ring: np.ndarray, slides: np.ndarray) -> np.ndarray:
+def _slid(ring: NDArray[np.float64], slides: NDArray[np.float64]) -> NDArray[np.float64]:
     """The corners where the sides meet once each has slid along its normal."""
     after = _normals(ring)
     normals = np.stack([np.roll(after, 1, axis=0), after], axis=1)
@@ -94,10 +97,10 @@ def _slid(ring: np.ndarray, slides: np.ndarray) -> np.ndarray:
     return ring[:-1] + moves
 
 
-def _normals(ring: np.ndarray) -> np.ndarray:
+def _normals(ring: NDArray[np.float64]) -> NDArray[np.float64]:
     sides = np.diff(ring, axis=0)
     return sides[:, ::-1] * [1, -1] / np.maximum(np.hypot(*sides.T), 1e-9)[:, None]
 
 
-def _bell(deviations: np.ndarray | float) -> np.ndarray:
+def _bell(deviations: NDArray[np.float64] | float) -> NDArray[np.float64]:
     return np.exp(-np.square(deviations) / 2)

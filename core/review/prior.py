@@ -1,6 +1,7 @@
 """One Gaussian for a whole layer's offsets, as the OMAF paper fits to its controls."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..align import controls
 from ..api.review import FitGuide, FitPrior, Gaussian
@@ -24,5 +25,5 @@ def fit_prior(request: FitPrior, job: Job) -> Gaussian:
     return Gaussian(mean, covariance)
 
 
-def fit_guide(request: FitGuide, job: Job) -> tuple[np.ndarray, np.ndarray]:
+def fit_guide(request: FitGuide, job: Job) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
     return controls.fit_prior(request.offsets)

@@ -1,6 +1,7 @@
 """From a rough drop to the roof."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..align.search import measure
 from ..api.align import Measure, Search
@@ -12,7 +13,7 @@ _REACH = 3.0  # metres; a roof further away is not the one that was meant
 _LEAST_SCORE = 0.0  # a peak must be likelier than no roof at all
 
 
-def snap(request: Snap, job: Job) -> np.ndarray:
+def snap(request: Snap, job: Job) -> NDArray[np.float64]:
     search = Search("auto", SNAP_SEARCH, request.resolution)
     one_group = np.zeros(len(request.shapes), int)
     district, here = np.zeros(1, int), np.zeros((1, 2), np.float32)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsFeedback, QgsRectangle, QgsVariantUtils
 
 from ...core.api import fields
@@ -55,7 +56,7 @@ def evaluate(
 
 def _within(
     reading: Reading, extent: QgsRectangle | None, name: str, feedback: QgsFeedback | None
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[NDArray[np.int_], NDArray[np.float64]]:
     """The rows of the standing buildings that reach into `extent`, and their bounds."""
     buildings = inspect(reading.shapes, engine_work(feedback))
     kept = (buildings.area > 0) & ~reading.has(*REMOVED)
@@ -67,7 +68,7 @@ def _within(
 
 
 def _labels(
-    layer: Footprints, ids: np.ndarray, field: str, feedback: QgsFeedback | None
+    layer: Footprints, ids: NDArray[np.int64], field: str, feedback: QgsFeedback | None
 ) -> list[str]:
     """Each feature's value as text; empty for NULL."""
     if layer.fields.lookupField(field) < 0:

@@ -6,6 +6,7 @@ import collections
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsFeedback
 
 from ...core.api import fields
@@ -88,7 +89,9 @@ def export_labels(
     return written, len(chips) - len(wanted)
 
 
-def _layers(patch: Patch, shapes: Shapes, trust: np.ndarray, work: Work) -> tuple[np.ndarray, ...]:
+def _layers(
+    patch: Patch, shapes: Shapes, trust: NDArray[np.float64], work: Work
+) -> tuple[NDArray[np.generic], ...]:
     """Image, mask and confidence as (bands, height, width). Without imagery, all are 0."""
     order = np.argsort(trust)  # where two overlap, the more trusted is drawn last
     grid = patch.pixels.shape[:2], patch.origin, patch.step

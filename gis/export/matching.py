@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import (
     QgsFeature,
     QgsGeometry,
@@ -47,7 +48,7 @@ class Member:
     offset: tuple[float, float]
     reshaped: bool
     before: QgsGeometry | None
-    signature: np.ndarray
+    signature: NDArray[np.float64]
     digest: str
     applied: list[str]
     unit: float

@@ -7,6 +7,7 @@ import heapq
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsFeature, QgsFeedback
 
 from ...core.api import fields
@@ -32,11 +33,11 @@ _PICTURED = {
 class Outcomes(Rows, WithStatus):
     """A row for each feature. `centres` are in the layer's CRS, and NaN without a polygon."""
 
-    status: np.ndarray
-    offsets: np.ndarray
-    centres: np.ndarray
-    reshaped: np.ndarray
-    in_bulk: np.ndarray
+    status: NDArray[np.uint8]
+    offsets: NDArray[np.float64]
+    centres: NDArray[np.float64]
+    reshaped: NDArray[np.bool_]
+    in_bulk: NDArray[np.bool_]
 
 
 @dataclass

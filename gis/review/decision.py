@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsFeature, QgsGeometry
 
 from ...core.api import fields
@@ -45,7 +46,7 @@ class Decision:
 
     row: int
     status: Status
-    offset: np.ndarray | None = None
+    offset: NDArray[np.float64] | None = None
     snap: bool = False
     alone: bool = False
     note: str = ""
@@ -62,7 +63,7 @@ class Edit:
     """
 
     title: str
-    rows: np.ndarray
+    rows: NDArray[np.int_]
     states: States
     own: int
     revision: int
@@ -72,7 +73,7 @@ class Edit:
     values: dict[int, dict[str, object]] = field(default_factory=dict)
 
 
-def decided(states: States, status: Status, offset: np.ndarray | None = None) -> States:
+def decided(states: States, status: Status, offset: NDArray[np.float64] | None = None) -> States:
     """What `states` become. An added building stays added, wherever it is put."""
     offsets, confidence = states.offsets.copy(), states.confidence.copy()
     codes = np.full(len(states), status.code, np.uint8)
@@ -131,7 +132,10 @@ def changes_for(
 
 
 def _translated(
-    features: list[QgsFeature], moves: np.ndarray, offsets: np.ndarray, ground: Ground
+    features: list[QgsFeature],
+    moves: NDArray[np.float64],
+    offsets: NDArray[np.float64],
+    ground: Ground,
 ) -> list[QgsGeometry | None]:
     """None for those that stay."""
     shapes: list[QgsGeometry | None] = [None] * len(features)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import chain, compress
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsFeature, QgsFeatureRequest, QgsFields, QgsRectangle
 
 from ...core.api import fields
@@ -36,23 +37,23 @@ class States(Rows, WithStatus):
     `fit` is NaN where Align has not judged the outline as it lies.
     """
 
-    offsets: np.ndarray
-    confidence: np.ndarray
-    fit: np.ndarray
-    status: np.ndarray
-    reason: np.ndarray
+    offsets: NDArray[np.float64]
+    confidence: NDArray[np.float64]
+    fit: NDArray[np.float64]
+    status: NDArray[np.uint8]
+    reason: NDArray[np.uint8]
 
     @property
-    def on_control(self) -> np.ndarray:
+    def on_control(self) -> NDArray[np.bool_]:
         """Align is certain only of what it has put on one of the run's controls."""
         return self.has(*SURE) & (self.confidence == 1)
 
     @property
-    def marked_wrong(self) -> np.ndarray:
+    def marked_wrong(self) -> NDArray[np.bool_]:
         return self.has(Status.REVIEW) & (self.reason == Reason.MARKED_WRONG.code)
 
     @property
-    def is_aligns(self) -> np.ndarray:
+    def is_aligns(self) -> NDArray[np.bool_]:
         """Those on which no person has had a say, so that Align may change its mind."""
         return ~(self.has(*DECIDED) | self.on_control | self.marked_wrong)
 
@@ -67,15 +68,15 @@ class Lines(Rows):
         unrecorded: (n,), true where the state tells of an edit that the fields do not.
     """
 
-    ids: np.ndarray
-    offsets: np.ndarray
-    confidence: np.ndarray
-    fit: np.ndarray
-    status: np.ndarray
-    reason: np.ndarray
-    bounds: np.ndarray
-    reshaped: np.ndarray
-    unrecorded: np.ndarray
+    ids: NDArray[np.int64]
+    offsets: NDArray[np.float64]
+    confidence: NDArray[np.float64]
+    fit: NDArray[np.float64]
+    status: NDArray[np.uint8]
+    reason: NDArray[np.uint8]
+    bounds: NDArray[np.float64]
+    reshaped: NDArray[np.bool_]
+    unrecorded: NDArray[np.bool_]
 
     @classmethod
     def read(cls, batches: Iterable[list[QgsFeature]], originals: Originals) -> Lines:
@@ -124,7 +125,7 @@ class Ledger:
         return len(self.lines)
 
     @property
-    def ids(self) -> np.ndarray:
+    def ids(self) -> NDArray[np.int64]:
         return self.lines.ids
 
     @property
@@ -132,7 +133,7 @@ class Ledger:
         return self.lines.states
 
     @property
-    def centres(self) -> np.ndarray:
+    def centres(self) -> NDArray[np.float64]:
         """(n, 2) in the layer's CRS."""
         return middles_of(self.lines.bounds)
 
@@ -148,7 +149,7 @@ class Ledger:
             self.lines = Lines.concatenate([self.lines, lines[~known]])
             self._by_id = np.argsort(self.ids)
 
-    def rows_of(self, ids: np.ndarray | list[int]) -> np.ndarray:
+    def rows_of(self, ids: NDArray[np.int64] | list[int]) -> NDArray[np.int_]:
         """In the same order, without the ids that have no row."""
         by_id = self._by_id  # which another thread may replace, together with longer arrays
         if not len(by_id):
@@ -157,23 +158,23 @@ class Ledger:
         rows = by_id[np.searchsorted(known, ids, sorter=by_id).clip(max=len(by_id) - 1)]
         return rows[known[rows] == ids]
 
-    def rows_within(self, area: QgsRectangle) -> np.ndarray:
+    def rows_within(self, area: QgsRectangle) -> NDArray[np.int_]:
         """Those whose bounds reach into an area."""
         west, south, east, north = self.lines.bounds.T
         rows = np.flatnonzero((east >= area.xMinimum()) & (west <= area.xMaximum()))
         inside = (north[rows] >= area.yMinimum()) & (south[rows] <= area.yMaximum())
         return rows[inside & (self.lines.status[rows] != NO_STATUS)]
 
-    def standing_within(self, area: QgsRectangle) -> np.ndarray:
+    def standing_within(self, area: QgsRectangle) -> NDArray[np.int_]:
         rows = self.rows_within(area)
         return rows[~self.states[rows].has(*REMOVED)]
 
-    def distances(self, row: int) -> np.ndarray:
+    def distances(self, row: int) -> NDArray[np.float64]:
         """Metres from one building to every building."""
         away = self.positions - self.positions[row]
         return np.sqrt(np.einsum("ij,ij->i", away, away))
 
-    def in_same_state(self, rows: np.ndarray, among: np.ndarray) -> np.ndarray:
+    def in_same_state(self, rows: NDArray[np.int_], among: NDArray[np.int_]) -> NDArray[np.int_]:
         """Those of `among` in exactly the state of one of `rows`, as joined buildings are."""
         states = self.states
         # Quickly narrowed by one number first, since `among` may be a whole city.
@@ -186,10 +187,10 @@ class Ledger:
         kinds = np.unique(keys, axis=0, return_inverse=True)[1].ravel()
         return among[np.isin(kinds[len(rows) :], kinds[: len(rows)])]
 
-    def to_units(self, rows: np.ndarray, metres: np.ndarray) -> np.ndarray:
+    def to_units(self, rows: NDArray[np.int_], metres: NDArray[np.float64]) -> NDArray[np.floating]:
         return np.linalg.solve(self.to_ground[rows], metres[..., None])[..., 0]
 
-    def open_rows(self, among: np.ndarray | None = None) -> np.ndarray:
+    def open_rows(self, among: NDArray[np.int_] | None = None) -> NDArray[np.int_]:
         """The buildings that nobody has decided."""
         is_open = self.states.has(*OPEN)
         return np.flatnonzero(is_open) if among is None else among[is_open[among]]

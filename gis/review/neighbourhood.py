@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.api.align import Guide, Solution
 from ...core.api.review import FitGuide
@@ -27,7 +28,7 @@ _DISTINCT_METRES = 1.0
 _BEST_PEAKS = 3
 
 
-def rows_around(ledger: Ledger, row: int) -> tuple[np.ndarray, np.ndarray]:
+def rows_around(ledger: Ledger, row: int) -> tuple[NDArray[np.int_], NDArray[np.int_]]:
     """The nearest rows, and those with the others that may be joined to them by walls."""
     distances = ledger.distances(row)
     distances[ledger.states.status == NO_STATUS] = np.inf
@@ -42,7 +43,7 @@ def rows_around(ledger: Ledger, row: int) -> tuple[np.ndarray, np.ndarray]:
 
 def whole_groups(
     reading: Reading,
-    wanted: np.ndarray,
+    wanted: NDArray[np.int64],
     imagery: Imagery,
     keep_walls: bool,
     work: Work,
@@ -66,7 +67,7 @@ class Neighbourhood:
         reading: Reading,
         imagery: Imagery,
         options: Options,
-        controls: np.ndarray,
+        controls: NDArray[np.float64],
         work: Work,
     ) -> None:
         """`controls` are the (n, 2) offsets of all the buildings that the run's controls placed."""
@@ -89,14 +90,14 @@ class Neighbourhood:
         """-1 for a building off the imagery."""
         return int(self.layout.group_of[self.rows == row].max(initial=-1))
 
-    def joined_to(self, row: int) -> np.ndarray:
+    def joined_to(self, row: int) -> NDArray[np.int_]:
         """The rows that move with this one, and itself."""
         group = self.group_of(row)
         if group < 0:
             return np.array([row])
         return self._ledger.in_same_state(np.array([row]), self.rows[self.layout.group_of == group])
 
-    def alternatives(self, row: int) -> np.ndarray:
+    def alternatives(self, row: int) -> NDArray[np.float64]:
         """(n, 2) other likely offsets of a building, the likeliest first."""
         group, states = self.group_of(row), self._ledger.states
         if group < 0 or not self._scene.evidence.seen[group]:
@@ -118,7 +119,9 @@ class Neighbourhood:
             return None
         return _states(self._solve(self._ledger.states[self.rows], group)[np.array([group])])
 
-    def consequences(self, rows: np.ndarray, decided: States) -> tuple[np.ndarray, States]:
+    def consequences(
+        self, rows: NDArray[np.int_], decided: States
+    ) -> tuple[NDArray[np.int_], States]:
         """The unreviewed rows that change once `rows` are `decided`, and their new states.
 
         The run saw more than this neighbourhood, so its answers stand wherever the decision makes
@@ -151,13 +154,13 @@ class Neighbourhood:
         return self._scene.solve(fixed, self._work, standing)
 
 
-def differ(old: States, new: States) -> np.ndarray:
+def differ(old: States, new: States) -> NDArray[np.bool_]:
     """Whether each building would be seen to move, or is judged otherwise."""
     moved = np.hypot(*(new.offsets - old.offsets).T) > _NOTICEABLE_METRES
     return moved | (new.status != old.status) | (new.reason != old.reason)
 
 
-def _news(old: States, new: States) -> np.ndarray:
+def _news(old: States, new: States) -> NDArray[np.bool_]:
     return differ(old, new) | (abs(new.confidence - old.confidence) > _NOTICEABLE_CONFIDENCE)
 
 

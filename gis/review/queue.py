@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.api.statuses import REASONS, Reason, Status
 from .ledger import Ledger
@@ -38,13 +39,13 @@ class Queue:
     def limit_to(self, ids: list[int] | None) -> None:
         self.scope, self._scope_rows = ids, self._ledger.rows_of(ids or [])
 
-    def in_scope(self) -> np.ndarray:
+    def in_scope(self) -> NDArray[np.bool_]:
         """A mask of rows."""
         within = np.full(len(self._ledger), self.scope is None)
         within[self._scope_rows] = True
         return within
 
-    def waiting(self) -> np.ndarray:
+    def waiting(self) -> NDArray[np.bool_]:
         """A mask of the rows that are left."""
         states = self._ledger.states
         waiting = self.in_scope() & states.has(*self.statuses)
@@ -84,11 +85,11 @@ class Queue:
             self.current = self._trail.pop()
         return self.current
 
-    def pass_over(self, rows: np.ndarray) -> None:
+    def pass_over(self, rows: NDArray[np.int_]) -> None:
         """Count rows as seen, so that a terrace is one stop."""
         self._seen.update(rows.tolist())
 
-    def _ranks(self) -> np.ndarray:
+    def _ranks(self) -> NDArray[np.float64]:
         if self.order is Order.NEAREST and self.current is not None:
             return self._ledger.distances(self.current)
         states = self._ledger.states

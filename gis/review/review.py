@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import (
     QgsCoordinateTransformContext,
     QgsFeature,
@@ -160,7 +161,7 @@ class Review(QObject):
         self.catch_up()
         return len(changes)
 
-    def features(self, rows: np.ndarray) -> list[QgsFeature]:
+    def features(self, rows: NDArray[np.int_]) -> list[QgsFeature]:
         ids = self.ledger.ids[rows].tolist()
         found = features_by_id(self.layer, ids)
         return [found[fid] for fid in ids if fid in found]
@@ -171,7 +172,7 @@ class Review(QObject):
     def look_at(self, row: int, then: int | None = None) -> Future[Neighbourhood]:
         return self._survey().look_at(row, then)
 
-    def alternatives(self, row: int) -> Future[np.ndarray]:
+    def alternatives(self, row: int) -> Future[NDArray[np.float64]]:
         around = self._survey().around(row)
         return self.deciding.submit(lambda: around.result().alternatives(row))
 
@@ -185,7 +186,7 @@ class Review(QObject):
         around = self._survey().around(row)
         return self.deciding.submit(self._align, row, around, self.revision)
 
-    def decide_all(self, rows: np.ndarray, status: Status) -> Future[Edit]:
+    def decide_all(self, rows: NDArray[np.int_], status: Status) -> Future[Edit]:
         """One decision for many buildings and those joined to them. It re-solves nothing."""
         self.catch_up()
         ledger, revision, keep_walls = self.ledger, self.revision, self.options.keep_walls
@@ -289,7 +290,7 @@ class Review(QObject):
             raise InputError(f"{self._name} is still being read; try again.")
         return self.surveyor
 
-    def _read(self, rows: np.ndarray) -> Reading:
+    def _read(self, rows: NDArray[np.int_]) -> Reading:
         """On the layer's thread: a GeoPackage fails its other readers as editing starts."""
         footprints = Footprints(self.layer, self.context, self.ledger.ids[rows].tolist())
         return footprints.read(self.imagery.crs, engine_work())
@@ -322,7 +323,7 @@ class Review(QObject):
             states = decided(self.ledger.states[rows], Status.MANUAL, estimate.offsets[0])
         return Edit("Align building", rows, states, len(rows), revision)
 
-    def _redrawn(self, rows: np.ndarray) -> bool:
+    def _redrawn(self, rows: NDArray[np.int_]) -> bool:
         lines = self.ledger.lines[rows]
         return bool((lines.reshaped | lines.states.has(Status.ADDED)).any())
 

@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from typing import Callable, Optional
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsCoordinateTransform, QgsGeometry, QgsPointXY, QgsRectangle
 from qgis.PyQt.QtGui import QTransform
 
@@ -37,7 +38,7 @@ _MOST_PIXELS = 1500  # along that side
 
 
 def turned(
-    review: Review, rows: np.ndarray, degrees: float, scale: float
+    review: Review, rows: NDArray[np.int_], degrees: float, scale: float
 ) -> dict[int, QgsGeometry]:
     """Anticlockwise and on the ground, about the rows' common centre, so that walls stay shared."""
     shapes = [feature.geometry() for feature in review.features(rows)]

@@ -9,6 +9,7 @@ from concurrent.futures import Future
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsGeometry, QgsRectangle
 from qgis.PyQt.QtGui import QImage
 
@@ -59,13 +60,13 @@ class Dealer(abc.ABC):
         """They stay undecided, and are not dealt again."""
         self._left_out.update(numbers)
 
-    def remaining(self) -> np.ndarray:
+    def remaining(self) -> NDArray[np.int_]:
         """In the order in which they are dealt."""
         self._review.catch_up()
         numbers = self._pile()
         return numbers[~np.isin(numbers, list(self._left_out))]
 
-    def draw(self, numbers: np.ndarray, size: int) -> Future[list[Thumbnail | None]]:
+    def draw(self, numbers: NDArray[np.int_], size: int) -> Future[list[Thumbnail | None]]:
         """A picture for each, unless the imagery does not show it."""
         shapes, own_rows = self._subjects(numbers)
         boxes = [shape.boundingBox() for shape in shapes]
@@ -88,13 +89,13 @@ class Dealer(abc.ABC):
         return self._worker.submit(lambda: list(map(thumbnail, boxes, strokes)))
 
     @abc.abstractmethod
-    def _pile(self) -> np.ndarray: ...
+    def _pile(self) -> NDArray[np.int_]: ...
 
     @abc.abstractmethod
-    def _subjects(self, numbers: np.ndarray) -> tuple[list[QgsGeometry], list[int]]:
+    def _subjects(self, numbers: NDArray[np.int_]) -> tuple[list[QgsGeometry], list[int]]:
         """Their outlines, and their rows in the ledger, or -1."""
 
-    def _neighbours(self, row: int, box: QgsRectangle) -> np.ndarray:
+    def _neighbours(self, row: int, box: QgsRectangle) -> NDArray[np.int_]:
         near = self._ledger.standing_within(box.buffered(max(box.width(), box.height()) / 2))
         return near[near != row][:_MOST_NEIGHBOURS]
 
@@ -104,10 +105,10 @@ class ProposalSheets(Dealer):
         super().__init__(proposals.review)
         self._proposals = proposals
 
-    def _pile(self) -> np.ndarray:
+    def _pile(self) -> NDArray[np.int_]:
         return self._proposals.waiting()
 
-    def _subjects(self, numbers: np.ndarray) -> tuple[list[QgsGeometry], list[int]]:
+    def _subjects(self, numbers: NDArray[np.int_]) -> tuple[list[QgsGeometry], list[int]]:
         return [self._proposals.shapes[number] for number in numbers], [-1] * len(numbers)
 
 
@@ -120,7 +121,11 @@ class Sheets(Dealer):
         self._lots = np.random.default_rng().permutation(len(self._ledger))
 
     def judged(
-        self, rows: np.ndarray, wrong: Collection[int], left_out: Collection[int], revision: int
+        self,
+        rows: NDArray[np.int_],
+        wrong: Collection[int],
+        left_out: Collection[int],
+        revision: int,
     ) -> Edit:
         """Accepts the other rows."""
         self.leave_out(left_out)
@@ -136,7 +141,7 @@ class Sheets(Dealer):
         title = f"Check a sheet of {len(rows)}"
         return Edit(title, rows, states, len(rows), revision, how=How.SHEET, values=values)
 
-    def _pile(self) -> np.ndarray:
+    def _pile(self) -> NDArray[np.int_]:
         states = self._ledger.states
         undecided = states.has(*OPEN) & ~states.marked_wrong
         if self.pile is Pile.SAMPLE:  # of the whole layer, or it would not speak for it
@@ -149,5 +154,5 @@ class Sheets(Dealer):
             rows = rows[np.argsort(-states.confidence[rows], kind="stable")]
         return rows
 
-    def _subjects(self, numbers: np.ndarray) -> tuple[list[QgsGeometry], list[int]]:
+    def _subjects(self, numbers: NDArray[np.int_]) -> tuple[list[QgsGeometry], list[int]]:
         return [one.geometry() for one in self._review.features(numbers)], numbers.tolist()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.api.align import Search, Translate
 from ...core.api.review import SNAP_SEARCH, Snap
@@ -14,11 +15,11 @@ from .neighbourhood import Neighbourhood
 
 def snapped(
     around: Neighbourhood,
-    rows: np.ndarray,
-    offset: np.ndarray,
+    rows: NDArray[np.int_],
+    offset: NDArray[np.float64],
     imagery: Imagery,
     work: Work,
-) -> np.ndarray:
+) -> NDArray[np.float64]:
     """The offset of the roof near `offset`, which may lie beyond the run's largest shift."""
     number = around.group_of(rows[0])
     if number < 0:

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from typing import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...core.pipeline.align.options import Options
 from ...core.pipeline.imagery import Imagery
@@ -24,7 +25,7 @@ class Surveyor:
     def __init__(
         self,
         ledger: Ledger,
-        read: Callable[[np.ndarray], Reading],
+        read: Callable[[NDArray[np.int_]], Reading],
         imagery: Imagery,
         options: Options,
         work: Work,
@@ -67,7 +68,7 @@ class Surveyor:
         self._known[row] = future
         return future
 
-    def _measure(self, reading: Reading, rows: np.ndarray) -> Neighbourhood:
+    def _measure(self, reading: Reading, rows: NDArray[np.int_]) -> Neighbourhood:
         ledger, imagery, options, work = self._ledger, self._imagery, self._options, self._work
         reading = whole_groups(reading, ledger.ids[rows], imagery, options.keep_walls, work)
         states = ledger.states

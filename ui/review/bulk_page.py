@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.PyQt.QtCore import Qt
 from qgis.PyQt.QtGui import QShowEvent
 from qgis.PyQt.QtWidgets import QHBoxLayout, QPushButton, QSlider, QSpinBox, QVBoxLayout, QWidget
@@ -54,14 +55,14 @@ class BulkPage(QWidget):
     def showEvent(self, event: QShowEvent) -> None:
         self._show()
 
-    def _confident(self) -> np.ndarray:
+    def _confident(self) -> NDArray[np.int_]:
         self._review.catch_up()
         rows, states = self._review.ledger.open_rows(), self._review.ledger.states
         return rows[
             (states.confidence[rows] >= self.percent.value() / 100) & ~states.marked_wrong[rows]
         ]
 
-    def _selected(self) -> np.ndarray:
+    def _selected(self) -> NDArray[np.int_]:
         self._review.catch_up()
         ledger = self._review.ledger
         return ledger.open_rows(ledger.rows_of(self._review.layer.selectedFeatureIds()))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsGeometry, QgsPointXY
 from qgis.gui import QgsMapCanvas, QgsRubberBand
 from qgis.PyQt.QtCore import QPointF, Qt
@@ -57,7 +58,9 @@ class ReviewOverlay:
         self.show_before(False)
         self._bands.remove()
 
-    def outlines(self, rows: np.ndarray, offset: np.ndarray) -> tuple[QgsGeometry, QgsGeometry]:
+    def outlines(
+        self, rows: NDArray[np.int_], offset: NDArray[np.float64]
+    ) -> tuple[QgsGeometry, QgsGeometry]:
         """Joined buildings as they were in the original layer, and as they are if at `offset`."""
         features = self._review.features(rows)
         old = [shape for shape in self._review.originals_of(features) if shape is not None]
@@ -66,7 +69,11 @@ class ReviewOverlay:
         return QgsGeometry.collectGeometry(old), new
 
     def show_building(
-        self, rows: np.ndarray, offset: np.ndarray, others: np.ndarray, instead: QgsGeometry | None
+        self,
+        rows: NDArray[np.int_],
+        offset: NDArray[np.float64],
+        others: NDArray[np.float64],
+        instead: QgsGeometry | None,
     ) -> None:
         """Draw joined buildings at `offset` or as another shape, with marks at (n, 2) `others`."""
         self.hide_building()
@@ -137,10 +144,10 @@ class ReviewOverlay:
         self._draw_arrows(self.field, ends)
         return magnification
 
-    def _in_view(self) -> np.ndarray:
+    def _in_view(self) -> NDArray[np.int_]:
         return self._review.ledger.rows_within(self._bands.view())
 
-    def _shift(self, rows: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    def _shift(self, rows: NDArray[np.int_], offset: NDArray[np.float64]) -> NDArray[np.float64]:
         """(2,) in the layer's units, from where joined buildings are to that offset."""
         ledger = self._review.ledger
         return ledger.to_units(rows[:1], offset - ledger.states.offsets[rows[:1]])[0]
@@ -163,7 +170,7 @@ class ReviewOverlay:
     def _to_map(self, point: QgsPointXY) -> complex:
         return complex(*self._canvas.mapSettings().layerToMapCoordinates(self._layer, point))
 
-    def _draw_arrows(self, band: QgsRubberBand, ends: np.ndarray) -> None:
+    def _draw_arrows(self, band: QgsRubberBand, ends: NDArray[np.float64]) -> None:
         """`ends` is (n, 2), each tail and head as a complex number in the map's CRS."""
         tails, heads = ends[ends[:, 0] != ends[:, 1]].T
         length = abs(tails - heads)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Callable, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsGeometry
 from qgis.gui import QgsMapCanvas
 from qgis.PyQt.QtCore import QObject, pyqtSignal
@@ -80,7 +81,7 @@ class Reviewer(QObject):
         self._news_for_next = ""  # what a decision changed nearby is read at the next building
         self.active = False
         self.detour: Callable[[], None] | None = None
-        self._dragged_to: np.ndarray | None = None
+        self._dragged_to: NDArray[np.float64] | None = None
         self._nudges = np.zeros(2)
         self.acting, self._looking = Relay(), Relay()
         self._trail = UndoTrail(review.layer)
@@ -111,7 +112,7 @@ class Reviewer(QObject):
         return None if code == NO_STATUS else STATUSES[code]
 
     @property
-    def offset(self) -> np.ndarray:
+    def offset(self) -> NDArray[np.float64]:
         """Where the current building is shown."""
         if self._dragged_to is not None:
             return self._dragged_to
@@ -120,7 +121,7 @@ class Reviewer(QObject):
         ]
 
     @property
-    def moving(self) -> np.ndarray:
+    def moving(self) -> NDArray[np.int_]:
         return np.array([self.queue.current]) if self.alone else self.joined
 
     @property
@@ -205,7 +206,7 @@ class Reviewer(QObject):
 
     @_on_building
     def cycle(self, row: int) -> None:
-        def show(positions: np.ndarray) -> None:
+        def show(positions: NDArray[np.float64]) -> None:
             self.positions, self.shown = positions, (self.shown + 1) % (len(positions) + 1)
             self.news = "" if len(positions) else "No other position is likely."
             self.redraw()
@@ -220,13 +221,13 @@ class Reviewer(QObject):
         self.overlay.show_before(not self.overlay.shows_before)
         self.redraw()
 
-    def nudge(self, metres: np.ndarray) -> None:
+    def nudge(self, metres: NDArray[np.float64]) -> None:
         """Presses that come while one is being written add up, so that none is lost."""
         self._nudges = self._nudges + metres
         self._take_nudges()
 
     @_on_building
-    def drag(self, row: int, metres: np.ndarray | None) -> None:
+    def drag(self, row: int, metres: NDArray[np.float64] | None) -> None:
         """Show the building this far from where it stands; None lets go without moving it."""
         self.preview = self.offer = None
         self._dragged_to = None if metres is None else self.ledger.states.offsets[row] + metres
@@ -235,7 +236,7 @@ class Reviewer(QObject):
     def drop(self, row: int, snap: bool) -> None:
         self._decide(Decision(row, Status.MANUAL, self.offset, snap))
 
-    def decide_all(self, rows: np.ndarray, status: Status) -> None:
+    def decide_all(self, rows: NDArray[np.int_], status: Status) -> None:
         def finish(edit: Edit) -> None:
             with modal_progress(edit.title, self._canvas) as feedback:
                 self.write(edit, work=engine_work(feedback))

@@ -6,6 +6,7 @@ import functools
 from concurrent.futures import Future
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.PyQt.QtCore import QElapsedTimer, Qt, pyqtSignal
 from qgis.PyQt.QtGui import QKeyEvent, QKeySequence, QShowEvent
 from qgis.PyQt.QtWidgets import QComboBox, QDialog, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
@@ -102,7 +103,7 @@ class SheetWindow(QDialog):
             self._relay.follow(pictures, functools.partial(self._show_sheet, following, size))
 
     def _show_sheet(
-        self, following: np.ndarray, size: int, pictures: list[Thumbnail | None]
+        self, following: NDArray[np.int_], size: int, pictures: list[Thumbnail | None]
     ) -> None:
         self.thumbnails.show_pictures(pictures)
         self.thumbnails.repaint()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 from qgis.core import QgsFeatureRequest, QgsGeometry, QgsRectangle
 from qgis.gui import QgsMapCanvas, QgsMapMouseEvent
 from qgis.PyQt.QtCore import QLineF, QPoint, QPointF, Qt
@@ -136,7 +137,7 @@ class ReviewTool(KeyedTool):
             return math.remainder(first.angleTo(last), 360), 1.0
         return 0.0, max(last.length() / first.length(), _SMALLEST_SCALE)
 
-    def _metres(self, start: QPoint, end: QPoint) -> np.ndarray:
+    def _metres(self, start: QPoint, end: QPoint) -> NDArray[np.float64]:
         """East and north between two pixels, at the current building."""
         layer = self._reviewer.review.layer
         a, b = (self.toLayerCoordinates(layer, pixel) for pixel in (start, end))

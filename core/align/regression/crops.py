@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import shapely
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.utils.data import DataLoader
 
@@ -28,9 +29,9 @@ _CROPS_AT_ONCE = 8
 class Sheet:
     """An image with a blank border, and footprints' (n, 4) boxes and (n, 2) centroids on it."""
 
-    rgb: np.ndarray
-    boxes: np.ndarray
-    centroids: np.ndarray
+    rgb: NDArray[np.uint8]
+    boxes: NDArray[np.float64]
+    centroids: NDArray[np.floating]
 
     @classmethod
     def of(cls, patch: Patch, shapes: Shapes, resolution: float) -> Sheet:
@@ -39,7 +40,7 @@ class Sheet:
         rgb = np.pad(image.rgb, ((CROP, CROP), (CROP, CROP), (0, 0)))
         return cls(rgb, shapely.bounds(polygons), centres(polygons))
 
-    def around(self, middle: np.ndarray) -> Crop:
+    def around(self, middle: NDArray[np.int_]) -> Crop:
         within = (self.centroids >= middle - CORE / 2) & (self.centroids < middle + CORE / 2)
         corner = (middle - CROP // 2).clip(0, np.array(self.rgb.shape[1::-1]) - CROP)
         return Crop(self, corner, np.flatnonzero(within.all(axis=1)))
@@ -53,8 +54,8 @@ class Sheet:
 @dataclass(frozen=True)
 class Crop:
     sheet: Sheet
-    corner: np.ndarray
-    rows: np.ndarray
+    corner: NDArray[np.int_]
+    rows: NDArray[np.int_]
 
 
 def run(network: OffsetNetwork, crops: Sequence[Crop], device: torch.device) -> Tensor:
@@ -74,7 +75,7 @@ def run(network: OffsetNetwork, crops: Sequence[Crop], device: torch.device) -> 
 
 
 @torch.inference_mode()
-def predict(network: OffsetNetwork, sheet: Sheet, job: Job) -> np.ndarray:
+def predict(network: OffsetNetwork, sheet: Sheet, job: Job) -> NDArray[np.floating]:
     """The (n, 2) offset of each of the sheet's footprints."""
     offsets = np.zeros((len(sheet.boxes), 2))
     size = job.batch_size(_CROPS_AT_ONCE)

@@ -4,6 +4,7 @@ import functools
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...api.errors import InputError
 from ...api.offsets import DescribeModel, ModelInfo, PredictOffsets, TrainOffsets
@@ -29,7 +30,7 @@ def describe(request: DescribeModel, job: Job) -> ModelInfo:
     return _model(request.path)[1]
 
 
-def predict_offsets(request: PredictOffsets, job: Job) -> np.ndarray:
+def predict_offsets(request: PredictOffsets, job: Job) -> NDArray[np.floating]:
     network, info = _model(request.path)
     sheet = Sheet.of(request.patch, request.shapes, info.resolution)
     return predict(network.to(job.device), sheet, job)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim.lr_scheduler import CosineAnnealingLR
 
@@ -126,7 +127,9 @@ def _settings(request: TrainOffsets) -> dict[str, object]:
     }
 
 
-def _errors(network: OffsetNetwork, examples: _TrainingSet, job: Job) -> tuple[float, np.ndarray]:
+def _errors(
+    network: OffsetNetwork, examples: _TrainingSet, job: Job
+) -> tuple[float, NDArray[np.floating]]:
     """Their weighted mean in metres, and their (3,) covariance as xx, xy, yy."""
     checked = examples.sheets[: np.searchsorted(examples.first_rows, _MOST_CHECKED)]
     found = np.vstack([predict(network, sheet, job) for sheet in checked])

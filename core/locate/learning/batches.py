@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ...api.locate import View
 from ...tensors import to_tensor
@@ -64,7 +66,7 @@ def _turned_and_flipped(example: Example, rng: np.random.Generator) -> Example:
 
 
 def collate(examples: Sequence[Example], device: torch.device) -> Batch:
-    def stacked(name: str) -> np.ndarray:
+    def stacked(name: str) -> NDArray[Any]:
         return np.stack([getattr(example, name) for example in examples])
 
     def numbers(name: str) -> torch.Tensor:

@@ -7,6 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ... import report
 from ...api.locate import LoadModels, Method
@@ -78,7 +79,7 @@ def _spread(count: int, most: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
-def _comparison(example: Example, predicted: np.ndarray) -> np.ndarray:
+def _comparison(example: Example, predicted: NDArray[np.bool_]) -> NDArray[np.uint8]:
     """The photo with its click, the whole search area, and a close view of the true object."""
     scale = _PANEL / len(example.photo)
     photo = resize(example.photo, np.multiply(example.photo.shape[1::-1], scale))

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ...api.errors import InputError
 from ...api.locate import TROGEO_RESOLUTION
@@ -25,11 +26,11 @@ class Example:
     """
 
     name: str
-    photo: np.ndarray
-    click: np.ndarray
-    overhead: np.ndarray
-    mask: np.ndarray
-    box: np.ndarray
+    photo: NDArray[np.uint8]
+    click: NDArray[np.float64]
+    overhead: NDArray[np.uint8]
+    mask: NDArray[np.bool_]
+    box: NDArray[np.float64]
 
     def cropped(self, side: int, rng: np.random.Generator) -> "Example":
         """To a square anywhere that keeps the box, so that its place gives nothing away."""
@@ -50,7 +51,7 @@ class Source(Protocol):
         """`rng` serves sources that make a new photo each time."""
 
 
-def read_picture(path: Path, flags: int = cv2.IMREAD_COLOR) -> np.ndarray:
+def read_picture(path: Path, flags: int = cv2.IMREAD_COLOR) -> NDArray[np.uint8]:
     """RGB, or whatever single band `flags` ask for."""
     try:
         # Through NumPy, because OpenCV cannot open every name on Windows.

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from PIL import Image
 
 from ...api.errors import InputError
@@ -60,12 +61,12 @@ class Folder:
             photo, click = simulate_view(ground, mask, box, self._photo_side, rng)
         return Example(entry["name"], photo, click, overhead, mask, box)
 
-    def _picture(self, name: str) -> np.ndarray:
+    def _picture(self, name: str) -> NDArray[np.uint8]:
         return _cached_picture(self._root / name, self._opened)
 
 
 @functools.lru_cache(32)
-def _cached_picture(path: Path, opened: int) -> np.ndarray:
+def _cached_picture(path: Path, opened: int) -> NDArray[np.uint8]:
     """`opened` keeps a folder that was written anew from getting its old pictures."""
     return read_picture(path)
 
@@ -78,7 +79,7 @@ def store_tile(request: StoreTile) -> list[dict[str, Any]]:
         later, later_valid = _onto(on_ground_grid(request.later, RESOLUTION), image)
         valid = valid & later_valid
 
-    def save(rgb: np.ndarray, name: str) -> str:
+    def save(rgb: NDArray[np.uint8], name: str) -> str:
         Image.fromarray(rgb).save(Path(request.folder, name), quality=95, compress_level=1)
         return name
 
@@ -107,7 +108,7 @@ def store_tile(request: StoreTile) -> list[dict[str, Any]]:
     return [{**entry, **pictures} for entry in entries]
 
 
-def _onto(source: GroundImage, grid: GroundImage) -> tuple[np.ndarray, np.ndarray]:
+def _onto(source: GroundImage, grid: GroundImage) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
     """`source`'s pixels and their validity on `grid`, which is in the same CRS."""
     matrix = translation(*source.to_pixels(grid.origin)) @ scaling(*grid.step / source.step)
     size = grid.valid.shape[::-1]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
 from ...api.errors import InputError
 from ...api.locate import Basis, Camera, Method, PhotoSearch
@@ -27,8 +28,8 @@ from .metrics import box_mask
 
 @dataclass(frozen=True)
 class Prediction:
-    mask: np.ndarray
-    box: np.ndarray | None = None  # TROGeo's, before the SAM stage
+    mask: NDArray[np.bool_]
+    box: NDArray[np.float64] | None = None  # TROGeo's, before the SAM stage
 
 
 Predictor = Callable[[Example], Prediction]

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ...vision.pictures import project, resize, rotation, scaling, translation, warp
 from ..poses import Lens
@@ -12,8 +13,12 @@ _SMALLEST_SPAN_METRES = 25
 
 
 def simulate_view(
-    ground: np.ndarray, mask: np.ndarray, box: np.ndarray, side: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+    ground: NDArray[np.uint8],
+    mask: NDArray[np.bool_],
+    box: NDArray[np.float64],
+    side: int,
+    rng: np.random.Generator,
+) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
     """A square photo of the object in `mask` from a random pose, and a click on the object."""
     x0, y0, x1, y1 = np.ceil(box - (1, 1, 0, 0)).astype(int).clip(min=0)
     inside = np.argwhere(mask[y0:y1, x0:x1])[:, ::-1] + (x0, y0) + 0.5
@@ -32,7 +37,7 @@ def simulate_view(
     return _in_other_light(photo, rng), click / 2
 
 
-def _in_other_light(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _in_other_light(rgb: NDArray[np.uint8], rng: np.random.Generator) -> NDArray[np.uint8]:
     gains = rng.uniform(0.85, 1.15) * rng.uniform(0.95, 1.05, 3)
     table = 255 * gains * (np.arange(256)[:, None] / 255) ** rng.uniform(0.8, 1.2)
     return cv2.LUT(rgb, table.clip(0, 255).astype(np.uint8)[None])

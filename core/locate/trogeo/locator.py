@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torchvision.ops import nms
 
 from ...api.errors import InputError
@@ -43,7 +44,9 @@ def load_network(path: str, job: Job) -> tuple[TroGeo, View | None]:
     return _networks.get((file_stamp(path), job.device), load)
 
 
-def fit_photo(rgb: np.ndarray, click: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, ...]:
+def fit_photo(
+    rgb: NDArray[np.uint8], click: NDArray[np.float64], size: tuple[int, int]
+) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
     """A photo at the network's `size`, and a place on it as the click that the network takes."""
     return resize(rgb, size), click * size / rgb.shape[1::-1] - 0.5
 
@@ -78,10 +81,10 @@ class TroGeoLocator:
             if rgb.any():
                 self._tiles[start] = self._encode(rgb)
 
-    def _tensor(self, rgb: np.ndarray) -> torch.Tensor:
+    def _tensor(self, rgb: NDArray[np.uint8]) -> torch.Tensor:
         return to_tensor(rgb[None], self._weight.device).to(self._weight.dtype)
 
-    def _encode(self, rgb: np.ndarray) -> tuple[torch.Tensor, torch.Tensor]:
+    def _encode(self, rgb: NDArray[np.uint8]) -> tuple[torch.Tensor, torch.Tensor]:
         key = self._network, digest(rgb)
         return _tiles.get(key, lambda: self._network.encode_overhead(self._tensor(rgb)))
 
@@ -114,7 +117,7 @@ class TroGeoLocator:
         sure = bool(leads) and leads[0].score >= _CONFIDENT
         return make_leads(self._image, self._view, leads, None if sure else Doubt.NO_MATCH, heat)
 
-    def _boxes(self, click: Point, job: Job) -> tuple[np.ndarray, np.ndarray]:
+    def _boxes(self, click: Point, job: Job) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         """Every tile's (n, 4) boxes in the area's pixels, and their logits."""
         network, config = self._network, self._network.config
         rgb, place = fit_photo(
