@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 from qgis.core import QgsFeedback
 
 from ...core.api import fields
-from ...core.api.align import Shapes
 from ...core.api.bounds import reach_into
 from ...core.api.errors import InputError
 from ...core.api.files import staged
@@ -19,14 +19,14 @@ from ...core.api.masks import Burn
 from ...core.api.statuses import REMOVED, Status
 from ...core.pipeline.imagery import Imagery
 from ...core.pipeline.reading import inspect
-from ...core.pipeline.work import Work
-from ..engine import check_cancelled, engine_work
+from ..engine import engine_work
 from ..footprints import Footprints
 from ..output.crs import output_crs
 from ..output.geotiff import GeoTiff
 
 FOLDERS = ("images", "masks", "confidence")
 _UNVERIFIED = (Status.REVIEW, Status.REJECTED, Status.CANT_TELL, Status.NO_IMAGERY)
+_GROUND = -1  # burnt where no building is: the sign tells it apart, and the size is its confidence
 _SERVICE_RESOLUTION = 0.3  # metres a pixel, where the imagery has none of its own
 
 
@@ -66,21 +66,29 @@ def export_labels(
             for line in range(north, south + 1):
                 chips[line, column].append(row)
     wanted = sorted(c for c, held in chips.items() if not (skip_review and unverified[held].any()))
-    written, crs = 0, output_crs(imagery.crs)
-    with staged(folder / FOLDERS[0]) as draft:
-        for number, (line, column) in enumerate(wanted, 1):
-            check_cancelled(feedback)
+
+    def requests() -> Iterator[tuple[tuple[str, Patch], Burn]]:
+        for line, column in wanted:
             patch = imagery.read_pixels(np.array([column, line]) * size, size, step, work)
             held = np.array(chips[line, column])
-            layers = _layers(patch, reading.shapes[held], trust[held], work)
+            held = held[np.argsort(trust[held])]  # where two overlap, the more trusted is on top
+            grid = patch.pixels.shape[:2], patch.origin, patch.step
+            burn = Burn(reading.shapes[held], trust[held].astype(np.float32), _GROUND, *grid)
+            yield (f"chip_{line}_{column}.tif", patch), burn
+
+    written, crs = 0, output_crs(imagery.crs)
+    with staged(folder / FOLDERS[0]) as draft:
+        for number, ((name, patch), burnt) in enumerate(work.call_each(requests(), ahead=4), 1):
+            layers = _layers(patch, burnt[None])
             if layers[1].any():
-                for name, pixels in zip(FOLDERS, layers):
-                    path = draft.with_name(name) / f"chip_{line}_{column}.tif"
+                for kind, pixels in zip(FOLDERS, layers):
+                    path = draft.with_name(kind) / name
                     path.parent.mkdir(exist_ok=True)
-                    GeoTiff(pixels, patch.origin, patch.step, crs).write(path)
+                    chip = GeoTiff(pixels, patch.origin, patch.step, crs)
+                    chip.write(path, is_crs_proven=written > 0)
                 written += 1
-            feedback.setProgress(100 * number / len(wanted))
-        check_cancelled(feedback)
+            work.advance(number / len(wanted))
+        work.check()
         if not written:
             raise InputError(
                 "No chip is left to write; review the buildings, use smaller chips, "
@@ -89,13 +97,8 @@ def export_labels(
     return written, len(chips) - len(wanted)
 
 
-def _layers(
-    patch: Patch, shapes: Shapes, trust: NDArray[np.float64], work: Work
-) -> tuple[NDArray[np.generic], ...]:
+def _layers(patch: Patch, burnt: NDArray[np.float32]) -> tuple[NDArray[np.generic], ...]:
     """Image, mask and confidence as (bands, height, width). Without imagery, all are 0."""
-    order = np.argsort(trust)  # where two overlap, the more trusted is drawn last
-    grid = patch.pixels.shape[:2], patch.origin, patch.step
-    burnt = work.call(Burn(shapes[order], trust[order].astype(np.float32), -1, *grid))[None]
     valid = patch.pixels[..., 3] == 255
     image = patch.pixels[..., 2::-1].transpose(2, 0, 1)
     return image, ((burnt >= 0) & valid).astype(np.uint8), abs(burnt) * valid

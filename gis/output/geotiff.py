@@ -42,9 +42,10 @@ class GeoTiff:
             yield
             publish(draft, geotiff_side_files(path))
 
-    def write(self, draft: Path) -> None:
+    def write(self, draft: Path, is_crs_proven: bool = False) -> None:
+        """Reading the CRS back is slow, and needless once another file has kept it."""
         self._create(draft)
-        self._read_back(draft)
+        self._read_back(draft, is_crs_proven)
 
     @raising_gdal_errors()
     def _create(self, draft: Path) -> None:
@@ -60,9 +61,11 @@ class GeoTiff:
         raster.WriteRaster(0, 0, columns, rows, self.pixels.tobytes())
 
     @raising_gdal_errors()
-    def _read_back(self, draft: Path) -> None:
+    def _read_back(self, draft: Path, is_crs_proven: bool) -> None:
         raster = gdal.OpenEx(str(draft), gdal.OF_RASTER)
         if raster.ReadRaster() != self.pixels.tobytes():
             raise WriteError("its pixels could not be read back")
+        if is_crs_proven:
+            return
         if not same_crs(self.crs.wkt, wkt_of(raster.GetSpatialRef()), self.origin):
             raise WriteError("GeoTIFF does not keep this CRS")
