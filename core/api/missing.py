@@ -93,7 +93,7 @@ def traits_in(value: object) -> list[float]:
 
 
 @dataclass(frozen=True)
-class RoofExamples:
+class ExampleLooks:
     """
     Attributes:
         looks: (n, channels), the features of some mapped roofs.
@@ -109,7 +109,7 @@ class LearntRoofs:
     """What roofs look like in this imagery. Only the engine reads it."""
 
     weights: dict[str, NDArray[np.float32]]
-    examples: RoofExamples
+    examples: ExampleLooks
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import shapely
 import torch
 from numpy.typing import NDArray
 
-from ..api.missing import Role, RoofExamples
+from ..api.missing import ExampleLooks, Role
 from ..geometry import rasterise
 from ..vision.pictures import resize, sample
 from .features import dino_block_at
@@ -34,7 +34,7 @@ def looks_of(shape: shapely.Geometry, coarse: torch.Tensor) -> NDArray[np.float3
     return np.tensordot(weights / weights.sum(), cells, 2)
 
 
-def examples_in(views: Sequence[tuple[MappedView, torch.Tensor]]) -> RoofExamples:
+def examples_in(views: Sequence[tuple[MappedView, torch.Tensor]]) -> ExampleLooks:
     """Some of the mapped roofs, in views that come with their features."""
     roofs = [
         (shape, coarse, (number, *dino_block_at(middle, view.size)))
@@ -45,7 +45,7 @@ def examples_in(views: Sequence[tuple[MappedView, torch.Tensor]]) -> RoofExample
     some = roofs[:: len(roofs) // _MOST_EXAMPLES + 1]
     looks = np.array([looks_of(shape, coarse) for shape, coarse, _ in some], np.float32)
     blocks = np.array([block for _, _, block in some], int)
-    return RoofExamples(looks.reshape(-1, CHANNELS[-1]), blocks.reshape(-1, 3))
+    return ExampleLooks(looks.reshape(-1, CHANNELS[-1]), blocks.reshape(-1, 3))
 
 
 class MappedLooks:
@@ -55,7 +55,7 @@ class MappedLooks:
     help, so an example is compared only with those of other blocks, where there are enough.
     """
 
-    def __init__(self, examples: RoofExamples) -> None:
+    def __init__(self, examples: ExampleLooks) -> None:
         self._examples = examples.looks[:, MEANING]
         if len(self._examples) <= _NEAREST + 1:
             return
