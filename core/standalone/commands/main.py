@@ -47,4 +47,6 @@ def _print_plainly() -> None:
     logger.setLevel(logging.INFO)
     logger.handlers = [logging.StreamHandler(sys.stdout)]
     logger.propagate = False
+    # Dask warns of lost work that it then repeats. Importing it would reset a level.
+    logging.getLogger("distributed.client").addFilter(lambda entry: entry.levelno >= logging.ERROR)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
