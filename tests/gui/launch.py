@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from support.postgis import running_postgis
@@ -35,6 +36,8 @@ def launch(name):
     verdict, killed, act = folder / "verdict.txt", folder / "killed.txt", "play"
     with contextlib.ExitStack() as stack:
         log = stack.enter_context((folder / "qgis.log").open("w"))
+        # Or QGIS would take every layer for a temporary one, where the checkout lies under /tmp.
+        variables["TMPDIR"] = stack.enter_context(tempfile.TemporaryDirectory())
         if name in WITH_POSTGIS:
             variables["ROOFPIN_POSTGIS"] = stack.enter_context(running_postgis()).folder
         while act:
