@@ -22,10 +22,7 @@ from ..geometry import rasterise
 from .network import ROOF, UNMAPPED, GapNetwork, Weights
 from .view import DOT_PIXELS, DOTS_PER_CELL, MappedView
 
-_NO_FOOTPRINT, _UNSURE = (
-    0,
-    1,
-)  # in a window's `owners`; sure ones have higher numbers
+_NO_FOOTPRINT, _UNSURE = 0, 1  # in a window's `owners`; sure ones have higher numbers
 _DOUBT_PIXELS = 10  # how far beside a footprint that may be off its roof nothing is learnt
 _MIDDLE_DOTS = 5.0  # from its edge, where the middle of a large roof begins
 _CROPS, _CROP_STEPS = 8, 5  # of a batch, and STEP_PIXELS to a side of each
