@@ -1,5 +1,6 @@
 """Layers, the project and the plugin go away in mid-run. The driver fails on any traceback."""
 
+import time
 from dataclasses import replace
 
 import qgis.utils
@@ -49,6 +50,7 @@ def play(analyst):
     while_applying(analyst)
     project.clear()
     wait_until_quiet(analyst)
+    assert analyst.open_dock("Export").apply_box.question is None
 
     from_an_empty_layer(analyst, sample)
     project.clear()
@@ -67,9 +69,10 @@ def play(analyst):
 
 
 def discard_edits_when_asked():
-    question = QApplication.activeModalWidget()
-    if isinstance(question, QMessageBox) and (button := question.button(DISCARD)):
-        button.click()
+    """Apply's question may open on top of that one."""
+    for window in QApplication.topLevelWidgets():
+        if isinstance(window, QMessageBox) and window.isVisible() and window.button(DISCARD):
+            window.button(DISCARD).click()
 
 
 def start(analyst, sample):
@@ -148,6 +151,7 @@ def from_an_empty_layer(analyst, sample):
 def while_applying(analyst):
     box = analyst.open_dock("Export").apply_box
     analyst.click(box.button)
+    time.sleep(1)  # the plan gets ready meanwhile, but the dock has not yet heard of it
 
 
 def wait_until_quiet(analyst):
